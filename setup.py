@@ -21,7 +21,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["dsr_ros*"]),
     package_data={
-        "": ["py.typed", "*.cuh", "*.html", "presets/*.yaml", "recipes/*.yaml", "models/*/*"],
+        "": ["py.typed", "*.cuh", "*.html", "presets/*.yaml", "recipes/*.yaml", "shipped/*/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/dsr_ros"]),

@@ -2,7 +2,18 @@
 
 from dsr_ros.errors import DeviceLostError, DsrError
 from dsr_ros.geometry import Camera, Rig
-from dsr_ros.refine import Refinement
+from dsr_ros.models.refinement import Refinement
+from dsr_ros.result import Result
+from dsr_ros.stream import Stream
 from dsr_ros.upsampler import Upsampler
 
-__all__ = ["Camera", "DeviceLostError", "DsrError", "Refinement", "Rig", "Upsampler"]
+__all__ = [
+    "Camera",
+    "DeviceLostError",
+    "DsrError",
+    "Refinement",
+    "Result",
+    "Rig",
+    "Stream",
+    "Upsampler",
+]

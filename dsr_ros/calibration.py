@@ -12,7 +12,7 @@ from dsr_ros.errors import DsrError
 from dsr_ros.files import read_text, reading
 from dsr_ros.geometry import Camera, Rig
 from dsr_ros.messages import read_camera
-from dsr_ros.messages.settings_file import TextLoader
+from dsr_ros.settings.files import TextLoader
 
 _MOST_CHARACTERS = 1 << 16
 _WIDEST_BASELINE = 2.0  # metres

@@ -3,21 +3,22 @@
 import logging
 import threading
 from dataclasses import replace
-from functools import lru_cache, partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from dsr_ros import devices, frame
+from dsr_ros.compute.cpu import usable_cores
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Rig
-from dsr_ros.kernels.cpu import usable_cores
-from dsr_ros.network.model import Model
-from dsr_ros.pipeline import Pipeline
-from dsr_ros.refine import Refinement
+from dsr_ros.models.model import Model
+from dsr_ros.models.refinement import Refinement
+from dsr_ros.pipeline import arguments, devices
+from dsr_ros.pipeline.frame import Options
+from dsr_ros.pipeline.program import Pipeline
+from dsr_ros.stream import Stream
 
-_KEPT_PIPELINES = 2
+_KEPT_LAYOUTS = 2  # by calls without a stream
 _DEFAULT_THREADS, _MOST_THREADS = 8, 256
 
 
@@ -34,6 +35,9 @@ class Upsampler:
         device: str = "auto",
         refine: bool = True,
         threads: int | None = None,
+        *,
+        smoothing: float = 1.0,
+        fill_holes: bool = False,
     ) -> None:
         threads = min(usable_cores(), _DEFAULT_THREADS) if threads is None else threads
         if threads not in range(1, _MOST_THREADS + 1):
@@ -43,8 +47,9 @@ class Upsampler:
         self.refinement: Refinement | None = self.model.refinement if refine else None
         self.runtime, self.reason = devices.choose(device, self.model, self.threads)
         self.path = self.runtime.name
-        self.pipeline = lru_cache(_KEPT_PIPELINES)(partial(Pipeline, self.runtime))
-        self._lock = threading.Lock()
+        self.smoothing, self.fill_holes = smoothing, fill_holes
+        self.lock = threading.Lock()  # streams take turns on the threads
+        self._stateless: dict[tuple, Stream] = {}
         logging.getLogger(__name__).info("running on %s; %s", self.path, self.reason)
 
     def __call__(
@@ -61,20 +66,29 @@ class Upsampler:
         `color` is RGB or grey uint8, registered with the depth unless `rig` says how they lie.
         Without it, depth guides itself, and `scale` or `rig` gives the size.
         """
-        backend = self.runtime.backend
-        depth, color = frame.as_array(backend, depth), frame.as_array(backend, color)
-        rig = frame.rig_for(depth, color, scale, rig, self.scales)
-        out = frame.result_for(backend, depth, rig, out)
-        with self._lock, backend.active():
-            return self.pipeline(rig, depth.dtype).run(depth, color, self.refinement, out)
+        sizes = getattr(depth, "shape", None), getattr(color, "shape", None)
+        with self.lock:
+            stream = self._stateless.pop(sizes, None) or self.stream(temporal=False)
+            self._stateless = dict([*self._stateless.items(), (sizes, stream)][-_KEPT_LAYOUTS:])
+        stream.smoothing, stream.fill_holes = self.smoothing, self.fill_holes
+        return stream(depth, color, scale=scale, rig=rig, out=out).depth
+
+    def stream(self, temporal: bool = True) -> Stream:
+        """A stream for one camera. With `temporal`, it fuses each frame with those before."""
+        return Stream(self, temporal)
+
+    def forget_layouts(self) -> None:
+        """Free the buffers of calls without a stream."""
+        self._stateless = {}
 
     def warm_up(self) -> None:
         """Compile, or load from the cache, every kernel that any frame can need."""
         depth, color = devices.sample_frame(self.scales[-1])
-        plain = frame.rig_for(depth, color, None, None, self.scales)
+        plain = arguments.rig_for(depth, color, None, None, self.scales)
         lens = replace(plain.color, distortion=(0.01,))
         for dtype in (np.float32, np.uint16):
             for rig in (plain, replace(plain, color=lens, rectify=True, max_range=10)):
-                with self._lock, self.runtime.backend.active():
+                with self.lock, self.runtime.backend.active():
                     pipeline = Pipeline(self.runtime, rig, np.dtype(dtype))
-                    pipeline.steps(False, self.model.refinement)
+                    for guided in (False, True):
+                        pipeline.program(Options(guided, self.model.refinement))

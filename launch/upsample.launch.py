@@ -92,15 +92,18 @@ def nodes(context):
             if not context.is_shutdown:
                 return fail(f"the {module}") if event.returncode else Shutdown(reason="done")
 
-        command = ["-m", f"dsr_ros.node.{module}", *arguments]
+        command = ["-m", f"dsr_ros.{module}", *arguments]
         return Node(
             executable="python3", exec_name=module, arguments=command, on_exit=ended, **common
         )
 
     if bag:
-        return [upsampler(), source("player", bag, given["params_file"])]
+        return [upsampler(), source("node.player", bag, given["params_file"])]
     if demo:
-        return [upsampler(), source("demo", demo, given["demo_seconds"], given["demo_picture"])]
+        return [
+            upsampler(),
+            source("demo.camera", demo, given["demo_seconds"], given["demo_picture"]),
+        ]
     return [upsampler()]
 
 

@@ -19,7 +19,7 @@ from dsr_ros.bags import Bag, Playback, copying, upsample_bag
 from dsr_ros.bags.upsampling import NAMESPACE
 from dsr_ros.cli.settings import add_settings, settings_from
 from dsr_ros.errors import DsrError
-from dsr_ros.messages.settings import RULES, Settings
+from dsr_ros.settings.parameters import RULES, Settings
 
 _LIVE_ONLY = ("color_wait", "max_age")
 

@@ -12,8 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 import cv2
 import numpy as np
 
-from dsr_ros.bench import cases, peers, timing
 from dsr_ros.cli.options import add_upsampler_arguments, upsampler_from
+from dsr_ros.evaluation.bench import cases, peers, timing
 
 _PEERS = {name.replace(" ", "-"): name for name in peers.NAMES}
 

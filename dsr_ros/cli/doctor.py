@@ -13,11 +13,11 @@ from importlib import metadata
 
 import numpy as np
 
-from dsr_ros import devices
 from dsr_ros.cli.options import add_upsampler_arguments, upsampler_from
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Camera, Rig
 from dsr_ros.limits import check_size
+from dsr_ros.pipeline import devices
 
 _LIBRARIES = re.compile(r"numpy$|numba$|onnxruntime|opencv|cupy|tensorrt|torch$", re.IGNORECASE)
 

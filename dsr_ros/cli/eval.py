@@ -28,7 +28,7 @@ from dsr_ros.evaluation.results import Study
 from dsr_ros.evaluation.shrinking import WAYS
 from dsr_ros.files import replacing
 from dsr_ros.messages import Settings
-from dsr_ros.messages.settings import RULES
+from dsr_ros.settings.parameters import RULES
 
 _FILTERS = {name.replace(" ", "-"): name for name in FILTERS}
 _FILES = "results.json", "results.csv", "report.html"

@@ -2,7 +2,7 @@
 
 import argparse
 
-from dsr_ros.devices import DEVICES
+from dsr_ros.pipeline.devices import DEVICES
 from dsr_ros.upsampler import Upsampler
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dsr_ros.errors import DsrError
 from dsr_ros.messages import Settings, read_settings
-from dsr_ros.messages.settings import RULES
+from dsr_ros.settings.parameters import RULES
 
 
 def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from dsr_ros.cli.settings import add_settings, settings_from
 from dsr_ros.datasets import open_scenes
 from dsr_ros.errors import DsrError
-from dsr_ros.network.model import Model
+from dsr_ros.models.model import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,11 +40,13 @@ def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe)
     changes = {name: value for name in ("steps", "rate") if (value := vars(args)[name]) is not None}
     try:
-        courses = {scale: replace(course, **changes) for scale, course in recipe.scales.items()}
+        schedules = {
+            scale: replace(schedule, **changes) for scale, schedule in recipe.scales.items()
+        }
     except ValueError as error:
         raise DsrError(str(error)) from error
     init = Model.load(args.init) if args.init else None
-    recipe = replace(recipe, scales=courses)
+    recipe = replace(recipe, scales=schedules)
     with settings_from(args) as settings:
         data = [partial(open_scenes, path, settings=settings) for path in args.data]
         train(recipe, data, args.output, args.scales, init, args.device, max(args.workers, 0))

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from dsr_ros.holes import fill_holes
+from dsr_ros.datasets.holes import fill_holes
 
 Filter = Callable[[np.ndarray, np.ndarray], np.ndarray]
 

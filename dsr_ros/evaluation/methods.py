@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from dsr_ros.datasets.holes import has_depth
 from dsr_ros.datasets.scene import known
 from dsr_ros.evaluation.filters import Filter, resized
 from dsr_ros.geometry import Rig
-from dsr_ros.holes import has_depth
 
 if TYPE_CHECKING:
     from dsr_ros import Upsampler

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from dsr_ros.datasets import Scene
+from dsr_ros.datasets.holes import fill_holes
+from dsr_ros.datasets.resample import bicubic
 from dsr_ros.errors import DsrError
 from dsr_ros.evaluation.filters import resized
-from dsr_ros.holes import fill_holes
-from dsr_ros.resample import bicubic
-from dsr_ros.training.sensors import sense
+from dsr_ros.simulation.sensors import sense
 
 _RESIZES = {
     "nearest": cv2.INTER_NEAREST_EXACT,

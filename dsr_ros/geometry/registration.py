@@ -9,13 +9,10 @@ import math
 
 import numpy as np
 
-from dsr_ros.errors import DsrError
-from dsr_ros.geometry.camera import Camera
-from dsr_ros.geometry.rig import IDENTITY, Rig
-from dsr_ros.kernels.backend import Backend, Step, kernel
-from dsr_ros.kernels.common import NAN, exp, extremes, otherwise, slope
-from dsr_ros.kernels.cpu import CpuBackend
-from dsr_ros.kernels.lanes import (
+from dsr_ros.compute.backend import Backend, Step, kernel
+from dsr_ros.compute.common import NAN, exp, extremes, otherwise, slope
+from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.lanes import (
     Plane,
     Vec,
     anywhere,
@@ -31,7 +28,10 @@ from dsr_ros.kernels.lanes import (
     store,
     where,
 )
-from dsr_ros.stages.domain import Domain, reading
+from dsr_ros.errors import DsrError
+from dsr_ros.geometry.camera import Camera
+from dsr_ros.geometry.domain import Domain, reading
+from dsr_ros.geometry.rig import IDENTITY, Rig
 
 SAME_SURFACE = 3.0  # per cent
 NEARER = 1 - SAME_SURFACE / 100

@@ -10,10 +10,10 @@ from dsr_ros.messages.errors import CalibrationError, ImageError
 from dsr_ros.messages.frame import Frame
 from dsr_ros.messages.images import decode_color, decode_depth, image_fields
 from dsr_ros.messages.pairing import Pair, Pairer, nanoseconds
-from dsr_ros.messages.settings import Settings
-from dsr_ros.messages.settings_file import read_parameters, read_settings
 from dsr_ros.messages.topics import Source, find_source
 from dsr_ros.messages.transforms import TransformTree
+from dsr_ros.settings.files import read_parameters, read_settings
+from dsr_ros.settings.parameters import Settings
 
 __all__ = [
     "Calibration",

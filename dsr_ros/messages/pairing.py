@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from dsr_ros.messages.settings import Settings
+from dsr_ros.settings.parameters import Settings
 
 _SECOND = 1_000_000_000
 

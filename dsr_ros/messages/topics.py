@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from dsr_ros.errors import DsrError
-from dsr_ros.messages.settings import Settings
+from dsr_ros.settings.parameters import Settings
 
 _IMAGE_TYPES = ("Image", "CompressedImage")
 _DEPTH_TRANSPORTS = ("", "/compressedDepth", "/compressed")
@@ -33,7 +33,7 @@ class Preset:
 
 @cache
 def presets() -> dict[str, Preset]:
-    files = sorted((Path(__file__).parent / "presets").glob("*.yaml"))
+    files = sorted((Path(__file__).parents[1] / "settings" / "presets").glob("*.yaml"))
     return {file.stem: Preset(**yaml.safe_load(file.read_bytes())) for file in files}
 
 

@@ -8,8 +8,8 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from dsr_ros.messages import Settings, read_parameters
-from dsr_ros.messages.settings import AUTO, RULES, Rule
-from dsr_ros.messages.settings_file import SIM_TIME
+from dsr_ros.settings.files import SIM_TIME
+from dsr_ros.settings.parameters import AUTO, RULES, Rule
 
 _REMAPPABLE = {
     "depth_topic": "depth/image",

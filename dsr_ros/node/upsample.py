@@ -5,7 +5,6 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.parameter import Parameter
 
 from dsr_ros.errors import DsrError
-from dsr_ros.messages.settings import RULES
 from dsr_ros.node.diagnosis import ERROR, OK, WARN, figures, judge
 from dsr_ros.node.finder import Finder
 from dsr_ros.node.health import gist
@@ -14,6 +13,7 @@ from dsr_ros.node.outputs import Outputs
 from dsr_ros.node.parameters import ConfiguredNode
 from dsr_ros.node.process import STEADY
 from dsr_ros.node.worker import Worker
+from dsr_ros.settings.parameters import RULES
 
 NAME = "depth_upsampler"
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from dsr_ros.datasets import Scene
-from dsr_ros.holes import fill_holes
-from dsr_ros.resample import bicubic
-from dsr_ros.training.sensors import displace, photograph, sense
+from dsr_ros.datasets.holes import fill_holes
+from dsr_ros.datasets.resample import bicubic
+from dsr_ros.simulation.sensors import displace, photograph, sense
 
 Pair = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # coarse depth, colour, true depth
 

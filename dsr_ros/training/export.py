@@ -14,8 +14,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from dsr_ros.files import replacing
-from dsr_ros.network.model import DESCRIPTION, Graph, Model
-from dsr_ros.network.modules import Network
+from dsr_ros.models.model import DESCRIPTION, Graph, Model
+from dsr_ros.models.modules import Network
 from dsr_ros.training.recipe import Recipe
 
 

@@ -9,13 +9,13 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from dsr_ros.errors import DsrError
-from dsr_ros.network.modules import Network
+from dsr_ros.models.modules import Network
 from dsr_ros.training.checkpoint import Checkpoint
 from dsr_ros.training.losses import loss
+from dsr_ros.training.process_group import ProcessGroup
 from dsr_ros.training.recipe import Recipe
 from dsr_ros.training.samples import Chunks, Source
 from dsr_ros.training.soap import Soap
-from dsr_ros.training.team import Team
 
 Batch = list[torch.Tensor]
 
@@ -27,29 +27,34 @@ _WARM_UP = 50  # steps
 
 class Run:
     def __init__(
-        self, network: Network, recipe: Recipe, scale: int, team: Team, checkpoint: Checkpoint
+        self,
+        network: Network,
+        recipe: Recipe,
+        scale: int,
+        group: ProcessGroup,
+        checkpoint: Checkpoint,
     ) -> None:
-        self.recipe, self.scale, self.course = recipe, scale, recipe.scales[scale]
-        self.team, self.checkpoint = team, checkpoint
-        self.network = network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.recipe, self.scale, self.schedule = recipe, scale, recipe.scales[scale]
+        self.group, self.checkpoint = group, checkpoint
+        self.network = network.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         kind = Soap if recipe.optimizer == "soap" else torch.optim.Adam
-        self.optimizer = kind(network.parameters(), self.course.rate)
+        self.optimizer = kind(network.parameters(), self.schedule.rate)
 
     def train(
         self, sources: Sequence[Source], held_out: Sequence[Source], curves: Path, workers: int
     ) -> Batch:
         """Do the steps that are left; returns an example of the network's inputs."""
-        network, team, steps = self.network, self.team, self.course.steps
-        done = self.checkpoint.restore(network, self.optimizer) if team.leads else 0
-        done = team.follow(done, network, self.optimizer)
+        network, group, steps = self.network, self.group, self.schedule.steps
+        done = self.checkpoint.restore(network, self.optimizer) if group.leads else 0
+        done = group.follow(done, network, self.optimizer)
         batches = min(_VALIDATION_BATCHES, steps)
-        validation = Chunks(self.recipe, self.scale, held_out, batches * self.course.batch, 0)[0]
-        count = math.ceil(min(CHUNK_STEPS, steps) / self.recipe.reuse) * self.course.batch
-        chunks = Chunks(self.recipe, self.scale, sources, count, 1 + team.rank)
+        validation = Chunks(self.recipe, self.scale, held_out, batches * self.schedule.batch, 0)[0]
+        count = math.ceil(min(CHUNK_STEPS, steps) / self.recipe.reuse) * self.schedule.batch
+        chunks = Chunks(self.recipe, self.scale, sources, count, 1 + group.rank)
         left = range(math.ceil(done / CHUNK_STEPS), math.ceil(steps / CHUNK_STEPS))
         loader = torch.utils.data.DataLoader(chunks, None, sampler=left, num_workers=workers)
-        writer = SummaryWriter(str(curves), purge_step=done + 1) if team.leads else None
-        bar = tqdm(desc=f"x{self.scale}", total=steps, initial=done, disable=not team.leads)
+        writer = SummaryWriter(str(curves), purge_step=done + 1) if group.leads else None
+        bar = tqdm(desc=f"x{self.scale}", total=steps, initial=done, disable=not group.leads)
         for index, chunk in zip(left, loader, strict=True):
             losses = []
             for batch in self._batches(chunk, index, min(CHUNK_STEPS, steps - done)):
@@ -74,35 +79,35 @@ class Run:
         return validation[:-2]
 
     def _batches(self, chunk: Batch, index: int, count: int) -> Iterator[Batch]:
-        chunk = [tensor.to(self.team.device) for tensor in chunk]
+        chunk = [tensor.to(self.group.device) for tensor in chunk]
         shuffle = torch.Generator().manual_seed(index)
         passes = [
             torch.randperm(len(chunk[0]), generator=shuffle) for _ in range(self.recipe.reuse)
         ]
-        for choice in torch.cat(passes).split(self.course.batch)[:count]:
+        for choice in torch.cat(passes).split(self.schedule.batch)[:count]:
             yield [tensor[choice] for tensor in chunk]
 
     def _loss(self, batch: Batch) -> torch.Tensor:
-        *inputs, surface, truth = (tensor.to(self.team.device) for tensor in batch)
+        *inputs, surface, truth = (tensor.to(self.group.device) for tensor in batch)
         output = self.network(*(t.contiguous(memory_format=torch.channels_last) for t in inputs))
         depth = self.network.depth(output, surface)
         return loss(depth, truth, self.recipe.loss, self.recipe.domain == "log")
 
     def _step(self, batch: Batch, done: int) -> torch.Tensor:
         stages = self.network.stages if self.recipe.in_turn else 1
-        length = math.ceil(self.course.steps / stages)
+        length = math.ceil(self.schedule.steps / stages)
         stage, step = divmod(done, length)
         self.network.focus(stage if self.recipe.in_turn else None)
         schedule = min((step + 1) / min(_WARM_UP, length / 4 + 1), 1 - step / length)
-        self.optimizer.param_groups[0]["lr"] = self.course.rate * schedule
+        self.optimizer.param_groups[0]["lr"] = self.schedule.rate * schedule
         self.optimizer.zero_grad()
         value = self._loss(batch)
         value.backward()
-        self.team.average(p.grad for p in self.network.parameters() if p.grad is not None)
+        self.group.average(p.grad for p in self.network.parameters() if p.grad is not None)
         self.optimizer.step()
         return value.detach()
 
     @torch.no_grad()
     def _validate(self, samples: Batch) -> float:
-        batches = zip(*(tensor.split(self.course.batch) for tensor in samples), strict=True)
+        batches = zip(*(tensor.split(self.schedule.batch) for tensor in samples), strict=True)
         return float(torch.stack([self._loss(list(batch)) for batch in batches]).mean())

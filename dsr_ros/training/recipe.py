@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 
 from dsr_ros.errors import DsrError
-from dsr_ros.network.coupling import COUPLINGS
-from dsr_ros.network.model import DOMAINS
-from dsr_ros.refine import Refinement
+from dsr_ros.models.architectures import ARCHITECTURES
+from dsr_ros.models.model import DOMAINS
+from dsr_ros.models.refinement import Refinement
 
 SHIPPED = Path(__file__).with_name("recipes")
 LOSSES = ("l1", "l2", "rms", "gradient")
@@ -31,7 +31,7 @@ def _check_types(settings: Any) -> None:
 
 
 @dataclass(frozen=True)
-class Course:
+class Schedule:
     """The training of one scale's network."""
 
     steps: int
@@ -53,7 +53,7 @@ class Recipe:
     domain: str
     inputs: str  # how truth becomes coarse depth, where the data has no real input
     loss: dict  # the weight of each of LOSSES
-    scales: dict[int, Course]
+    scales: dict[int, Schedule]
     refinement: Refinement = field(default_factory=Refinement)
     guard: bool = False
     in_turn: bool = False  # train the units one after the other, sharing the steps
@@ -66,7 +66,7 @@ class Recipe:
     def __post_init__(self) -> None:
         _check_types(self)
         choices = {
-            "architecture": tuple(COUPLINGS),
+            "architecture": tuple(ARCHITECTURES),
             "domain": DOMAINS if self.architecture == "progressive" else ("linear",),
             "inputs": ("sensor", "bicubic"),
             "optimizer": ("soap", "adam"),
@@ -77,8 +77,8 @@ class Recipe:
         _require(0 <= self.generated <= 1, "generated must be from 0 to 1")
         _require(self.reuse >= 1 and self.seed >= 0, "reuse must be above 0, and seed not below")
         _require(set() < set(self.scales) <= set(range(1, 17)), "scales must be from 1 to 16")
-        for scale, course in self.scales.items():
-            _require(course.crop % scale == 0, f"crop {course.crop} is no multiple of {scale}")
+        for scale, schedule in self.scales.items():
+            _require(schedule.crop % scale == 0, f"crop {schedule.crop} is no multiple of {scale}")
 
     @classmethod
     def load(cls, recipe: str | Path) -> "Recipe":
@@ -90,7 +90,7 @@ class Recipe:
         try:
             entries = yaml.safe_load(path.read_bytes())
             _require(isinstance(entries, dict), "it does not hold lines of the form `name: value`")
-            entries["scales"] = {int(s): Course(**rest) for s, rest in entries["scales"].items()}
+            entries["scales"] = {int(s): Schedule(**rest) for s, rest in entries["scales"].items()}
             entries["loss"] = {name: float(weight) for name, weight in entries["loss"].items()}
             entries["refinement"] = Refinement(**entries.get("refinement", {}))
             entries["hold_out"] = tuple(map(str, entries.get("hold_out", ())))

@@ -6,14 +6,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 import torch
 
+from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.datasets import Scene
 from dsr_ros.errors import DsrError
-from dsr_ros.kernels.cpu import CpuBackend
-from dsr_ros.network.coupling import COUPLINGS
-from dsr_ros.stages.color import Color
-from dsr_ros.stages.domain import LEVELS, Domain
-from dsr_ros.stages.readings import Surface
-from dsr_ros.training import crops, shapes
+from dsr_ros.geometry.domain import LEVELS, Domain
+from dsr_ros.geometry.readings import Surface
+from dsr_ros.models.architectures import ARCHITECTURES
+from dsr_ros.pipeline.adapters import ADAPTERS
+from dsr_ros.pipeline.color import Color
+from dsr_ros.simulation import shapes
+from dsr_ros.training import crops
 from dsr_ros.training.recipe import Recipe
 
 Source = tuple[Sequence[Scene], int]  # a data set, and a scene's place in it
@@ -33,7 +35,9 @@ class _Encoder:
         depth, entering = self.domain.enter(self.raw, measure=False)
         self.surface, describing = Surface.of(backend, depth)
         color = Color.blank(backend, (size, size), scale)
-        feeder = COUPLINGS[recipe.architecture](backend, self.surface, color, scale, (size, size))
+        feeder = ADAPTERS[ARCHITECTURES[recipe.architecture].inputs](
+            backend, self.surface, color, scale, (size, size)
+        )
         self.inputs = feeder.inputs
         feeding = feeder.prepare + feeder.feed((0, 0))
         self.steps = entering + describing + color.read(self.rgb) + feeding

@@ -10,15 +10,15 @@ import torch
 
 from dsr_ros.datasets import Scenes
 from dsr_ros.errors import DsrError
-from dsr_ros.network.model import DESCRIPTION, Model
-from dsr_ros.network.modules import Network, build
-from dsr_ros.refine import Refinement
+from dsr_ros.models.model import DESCRIPTION, Model
+from dsr_ros.models.modules import Network, build
+from dsr_ros.models.refinement import Refinement
 from dsr_ros.training.checkpoint import Checkpoint
 from dsr_ros.training.export import export, install
 from dsr_ros.training.loop import Run
+from dsr_ros.training.process_group import ProcessGroup
 from dsr_ros.training.recipe import Recipe
 from dsr_ros.training.samples import Source
-from dsr_ros.training.team import Team
 
 
 def train(
@@ -43,25 +43,25 @@ def train(
     for model in (init, present):
         if model and (model.architecture, model.domain) != (recipe.architecture, recipe.domain):
             raise DsrError(f"{model.folder} is of another architecture or domain than the recipe")
-    team = Team(device)
+    group = ProcessGroup(device)
     torch.set_flush_denormal(True)
     for scale in (scale for scale in recipe.scales if scale in scales or not scales):
         sources, held_out, names = _split([opener(scale) for opener in data], recipe.hold_out)
         network = _network(recipe, scale)
-        origin = _start(network, recipe, scale, init, folder) if team.leads else None
-        course = replace(recipe, scales={scale: recipe.scales[scale]}, refinement=Refinement())
-        settings = hashlib.sha256(repr((course, names, origin, team.size)).encode()).hexdigest()
+        origin = _start(network, recipe, scale, init, folder) if group.leads else None
+        schedule = replace(recipe, scales={scale: recipe.scales[scale]}, refinement=Refinement())
+        settings = hashlib.sha256(repr((schedule, names, origin, group.size)).encode()).hexdigest()
         progress.mkdir(parents=True, exist_ok=True)
         checkpoint = Checkpoint(progress / f"x{scale}.checkpoint", settings)
-        run = Run(network, recipe, scale, team, checkpoint)
+        run = Run(network, recipe, scale, group, checkpoint)
         example = run.train(sources, held_out, progress / f"x{scale}", workers)
-        if team.leads:
+        if group.leads:
             export(network, example, recipe, scale, folder)
-    if init and team.leads:
+    if init and group.leads:
         for scale in set(init.scales) - set(Model.load(folder).scales):
             files = {suffix: init.read(scale, suffix) for suffix in init.graphs[scale].sha256}
             install(recipe, folder, scale, init.graphs[scale], files)
-    team.disband()
+    group.disband()
     torch.set_flush_denormal(False)
 
 
@@ -80,13 +80,13 @@ def _split(
 
 
 def _network(recipe: Recipe, scale: int) -> Network:
-    course = recipe.scales[scale]
+    schedule = recipe.scales[scale]
     torch.manual_seed(recipe.seed)
     try:
-        network = build(recipe.architecture, scale, course.layers)
+        network = build(recipe.architecture, scale, schedule.layers)
     except (TypeError, ValueError) as error:
         raise DsrError(f"the recipe's layers for scale {scale} are wrong: {error}") from error
-    if course.crop % network.multiple:
+    if schedule.crop % network.multiple:
         raise DsrError(f"the crop for scale {scale} must be a multiple of {network.multiple}")
     return network
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dsr_ros import DsrError
-from dsr_ros.network import winograd
-from dsr_ros.network.model import Model
-from dsr_ros.network.numba_runtime import NumbaRuntime
-from dsr_ros.network.onnx_runtime import OnnxRuntime
-from dsr_ros.network.progressive import INPUTS, wiring
+from dsr_ros.compute import winograd
+from dsr_ros.models.model import Model
+from dsr_ros.models.numba_runtime import NumbaRuntime
+from dsr_ros.models.onnx_runtime import OnnxRuntime
+from dsr_ros.models.progressive import INPUTS, wiring
 
 
 def features(scale, height, width):

@@ -10,8 +10,9 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from dsr_ros import DsrError, Refinement
-from dsr_ros.kernels.cpu import CpuBackend
-from dsr_ros.refine import Solver, operators
+from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.pipeline import operators
+from dsr_ros.pipeline.solver import Solver
 
 
 class Problem:

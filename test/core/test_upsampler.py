@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from worlds import clutter, kinect, share_differing
 
 from dsr_ros import DsrError, Upsampler
-from dsr_ros.kernels.cpu import CpuBackend
-from dsr_ros.network.model import SHIPPED, Model
-from dsr_ros.network.tiles import layout
+from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.models.model import SHIPPED, Model
+from dsr_ros.pipeline.patches import layout
 
 DEPTH, COLOR, TRUTH = clutter(4)
 
@@ -77,7 +77,7 @@ def test_tiles_and_threads_change_nothing(any_model, monkeypatch):
         whole = any_model(depth, color)
         with monkeypatch.context() as patch:
             patch.setattr(CpuBackend, "tile_pixels", 1)
-            patch.setattr("dsr_ros.network.tiles._HALOS", 3)
+            patch.setattr("dsr_ros.pipeline.patches._HALOS", 3)
             tiled = Upsampler(any_model.model.folder, "cpu", threads=3)(depth, color)
         assert share_differing(tiled, whole, 1e-5) < 1e-4
 

@@ -7,8 +7,8 @@ import tensorrt_rtx
 from onnx.reference import ReferenceEvaluator
 
 from dsr_ros import DsrError
-from dsr_ros.network.engines import Engines, specialise
-from dsr_ros.network.model import SHIPPED, Model
+from dsr_ros.models.engines import Engines, specialise
+from dsr_ros.models.model import SHIPPED, Model
 
 GRAPHS = [
     (folder.name, s) for folder in sorted(SHIPPED.iterdir()) for s in Model.load(folder).scales

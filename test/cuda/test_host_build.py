@@ -18,10 +18,10 @@ from worlds import clutter, share_differing
 
 import dsr_ros
 from dsr_ros import DeviceLostError, DsrError, Upsampler
-from dsr_ros.bench import timing
-from dsr_ros.kernels.translate import c_name
-from dsr_ros.network import coupling
-from dsr_ros.network.runtime import Runtime
+from dsr_ros.compute.translate import c_name
+from dsr_ros.evaluation.bench import timing
+from dsr_ros.models.runtime import Runtime
+from dsr_ros.pipeline import adapters
 
 STAND_INS = {"cupy": host_cupy, "cupyx": host_cupy, "tensorrt": host_tensorrt, "tensorrt_rtx": None}
 DRIVERS = ("kernels.cuda", "network.tensorrt_runtime", "network.torch_runtime")
@@ -36,7 +36,7 @@ def cuda(tmp_path_factory):
             patch.setitem(sys.modules, name, module)
         for name in DRIVERS:
             sys.modules.pop(f"dsr_ros.{name}", None)
-        yield importlib.import_module("dsr_ros.kernels.cuda")
+        yield importlib.import_module("dsr_ros.compute.cuda")
         for name in DRIVERS:
             sys.modules.pop(f"dsr_ros.{name}", None)
 
@@ -61,7 +61,7 @@ def test_the_pytorch_runtime_matches_in_its_own_precision(cuda, monkeypatch, cas
     monkeypatch.setattr(torch.cuda, "ExternalStream", lambda *_: None)
     monkeypatch.setattr(torch.cuda, "stream", nullcontext)
     monkeypatch.setattr(torch, "from_dlpack", lambda array: torch.from_numpy(array.host))
-    runtime = importlib.import_module("dsr_ros.network.torch_runtime").TorchRuntime
+    runtime = importlib.import_module("dsr_ros.models.torch_runtime").TorchRuntime
     monkeypatch.setattr(runtime, "capture", Runtime.capture)  # PyTorch's capture needs a GPU
     model, frame = CASES[case]
     gpu = Upsampler(model, "torch")
@@ -81,7 +81,7 @@ def test_the_same_steps_work_uncaptured(gpu, monkeypatch):
     depth, color, _ = clutter(2, 12, 16)
     captured = gpu(depth, color)
     monkeypatch.delattr(type(gpu.runtime), "capture")
-    gpu.pipeline.cache_clear()
+    gpu.forget_layouts()
     np.testing.assert_array_equal(gpu(depth, color), captured)
     assert "kernel" in host_cupy.log[-5:]
 
@@ -133,7 +133,7 @@ def test_every_kernel_compiles_for_real_gpus(cuda):
         Upsampler(model, "cuda").warm_up()
     backend = cuda.CudaBackend()
     plane = backend.plane((4, 4))
-    backend.bind(coupling.enlarged.restore_rgb, (1, 1), *[plane] * 4, 1)
+    backend.bind(adapters.enlarged.restore_rgb, (1, 1), *[plane] * 4, 1)
     backend.bind(timing._churn, (1, 1), plane)
     everything = "".join(host_cupy.sources)
     modules = {module.name for module in pkgutil.walk_packages(dsr_ros.__path__, "dsr_ros.")}

@@ -10,9 +10,9 @@ from dsr_ros.calibration import read_rig
 from dsr_ros.datasets.scene import known
 from dsr_ros.evaluation.surfaces import Flats
 from dsr_ros.files import read_color, read_depth
-from dsr_ros.frame import rig_for
 from dsr_ros.geometry import register
 from dsr_ros.messages import Settings
+from dsr_ros.pipeline.arguments import rig_for
 
 
 def registered(depth, color):

@@ -5,12 +5,12 @@ from skimage.metrics import structural_similarity
 
 from dsr_ros import Camera
 from dsr_ros.datasets import Scene
+from dsr_ros.datasets.holes import fill_holes
 from dsr_ros.evaluation.filters import FILTERS
 from dsr_ros.evaluation.metrics import Truth
 from dsr_ros.evaluation.odometry import Tracker
 from dsr_ros.evaluation.shrinking import WAYS, shrink
 from dsr_ros.evaluation.surfaces import Flats, floating, jitter
-from dsr_ros.holes import fill_holes
 
 STEP = np.repeat(np.float32([[1, 3]] * 40), 20, axis=1)
 RAMP = (1 / np.linspace(0.4, 0.6, 96, dtype="f4")) * np.ones((96, 1), "f4")  # a slanted plane

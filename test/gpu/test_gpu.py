@@ -8,8 +8,9 @@ import pytest
 from parity import CASES
 from worlds import clutter, share_differing
 
-from dsr_ros import Upsampler, devices
-from dsr_ros.network.runtime import Runtime
+from dsr_ros import Upsampler
+from dsr_ros.models.runtime import Runtime
+from dsr_ros.pipeline import devices
 
 PRESENT = [path for path in devices.DEVICES["cuda"] if find_spec(path)]
 
@@ -44,7 +45,7 @@ def test_the_same_steps_work_uncaptured(on_gpu, monkeypatch):
     gpu = on_gpu()
     captured = gpu(depth, color)
     monkeypatch.setattr(type(gpu.runtime), "capture", Runtime.capture)
-    gpu.pipeline.cache_clear()
+    gpu.forget_layouts()
     assert share_differing(gpu(depth, color), captured, 1e-4) < 0.001
 
 

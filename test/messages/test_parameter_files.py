@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dsr_ros import DsrError
 from dsr_ros.messages import Settings, read_parameters, read_settings
-from dsr_ros.messages.settings import RULES
+from dsr_ros.settings.parameters import RULES
 
 ROOT = Path(__file__).parents[2]
 TEXT = "/**:\n  ros__parameters:\n    max_range: 4\n    radial: true\n"

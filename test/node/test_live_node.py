@@ -17,8 +17,8 @@ from stand_ins import PAINT, PINHOLE, StandIn
 
 from dsr_ros import Upsampler
 from dsr_ros.messages import decode_color, decode_depth, nanoseconds, read_camera
-from dsr_ros.messages.settings import RULES
 from dsr_ros.node.conversion import to_image
+from dsr_ros.settings.parameters import RULES
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from stand_ins import LATCHED, ROLES, edge
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from dsr_ros.bench.cases import RIGS, make
+from dsr_ros.evaluation.bench.cases import RIGS, make
 from dsr_ros.messages import camera_info_fields
 from dsr_ros.node.conversion import to_camera_info, to_image
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from dsr_ros import DsrError
-from dsr_ros.network.baselines import MSG, MSPF, SCALES
+from dsr_ros.models.baselines import MSG, MSPF, SCALES
 
 SmallMSPF = partial(MSPF, blocks=(1, 1, 1, 1), growth=4)
 both = pytest.mark.parametrize("network", [MSG, SmallMSPF], ids=["MSG", "MSPF"])

@@ -19,15 +19,15 @@ from worlds import clutter
 from dsr_ros import DsrError, Upsampler
 from dsr_ros.cli.main import main
 from dsr_ros.datasets import Scene, open_scenes
+from dsr_ros.datasets.holes import fill_holes
 from dsr_ros.datasets.motorcycle import motorcycle
+from dsr_ros.datasets.resample import bicubic
 from dsr_ros.files import write_image
-from dsr_ros.frame import rig_for
-from dsr_ros.holes import fill_holes
-from dsr_ros.network import modules
-from dsr_ros.network.model import SHIPPED, Model
-from dsr_ros.resample import bicubic
-from dsr_ros.stages.readings import Surface
-from dsr_ros.training import crops, sensors, trainer
+from dsr_ros.geometry.readings import Surface
+from dsr_ros.models import modules
+from dsr_ros.models.model import SHIPPED, Model
+from dsr_ros.simulation import sensors
+from dsr_ros.training import crops, trainer
 from dsr_ros.training.losses import loss
 from dsr_ros.training.recipe import SHIPPED as RECIPES
 from dsr_ros.training.recipe import Recipe
@@ -70,12 +70,13 @@ def test_the_export_and_the_kernels_match_the_pytorch_network(name, scale, monke
     monkeypatch.setattr(Surface, "of", lambda *a: seen.setdefault("surface", describe(*a)))
     up.runtime.model = replace(up.model, guard=False)
     depth, color, _ = clutter(scale, 16, 24)
-    up(depth, color)
+    stream = up.stream()
+    stream(depth, color)
     inputs, output = seen["tensors"]
     network = modules.load(up.model, scale).requires_grad_(False)
     expected = network(*map(torch.from_numpy, inputs))
     np.testing.assert_allclose(output, expected, atol=2e-4)
-    result = up.pipeline(rig_for(depth, color, None, None, up.scales), depth.dtype).start
+    result = stream.pipeline.program(stream.options()).frame.enlarged
     reference = network.depth(expected, torch.from_numpy(np.stack(seen["surface"][0]))[None])[0, 0]
     valid = np.isfinite(result)
     np.testing.assert_allclose(result[valid], reference.numpy()[valid], atol=0.02)

@@ -1,0 +1,81 @@
+"""What a device must offer to run kernels, and the decorator that makes one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ClassVar, TypeAlias
+
+import numba
+import numpy as np
+
+from dsr_ros.compute.lanes import Plane
+
+Shape: TypeAlias = tuple[int, int]
+Step: TypeAlias = Callable[[], object]
+
+ALIGNMENT = 32  # kernels may read a plane as if its sides were multiples of this,
+MARGIN_ROWS, MARGIN = 4, 16  # and this many rows and columns further, all round
+JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}  # no checks, no counting
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def kernel(function: Callable) -> Any:
+    """Mark a function of `(y, x, ...)`, or one that such a function calls."""
+    inlined: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**JIT_OPTIONS | inlined)(function)
+
+
+class Backend(ABC):
+    """Memory and kernels on one device. All set-up happens here, so that steps only enqueue."""
+
+    xp: Any  # the device's NumPy
+    tile_pixels: ClassVar[int]  # the network sees about this many output pixels at a time
+
+    def plane(self, shape: Shape, fill: float = 0, dtype: Any = np.float32) -> Plane:
+        """A 2-D array inside a margin. Both start as `fill`, and the margin stays so."""
+        height, width = shape
+        pitch = round_up(width, ALIGNMENT) + 2 * MARGIN
+        pitch += MARGIN * (pitch % 256 == 0)  # keep a window's rows in different cache sets
+        whole = self.dense((round_up(height, ALIGNMENT) + 2 * MARGIN_ROWS, pitch), fill, dtype)
+        return whole[MARGIN_ROWS : MARGIN_ROWS + height, MARGIN : MARGIN + width]
+
+    def dense(self, shape: Sequence[int], fill: float = 0, dtype: Any = np.float32) -> Any:
+        """A contiguous array on a 256-byte boundary, with slack for a site that overhangs it."""
+        size, item = int(np.prod(shape)), np.dtype(dtype).itemsize
+        whole = self.xp.full(size + 512, fill, dtype)
+        start = -self.address(whole) % 256 // item
+        return whole[start : start + size].reshape(shape)
+
+    def constant(self, array: np.ndarray, fill: float = 0) -> Plane:
+        """A float32 plane that holds a host array."""
+        plane = self.plane((len(array), array.shape[1]), fill)
+        plane[...] = self.xp.asarray(array, np.float32)
+        return plane
+
+    def mirror(self, array: Any) -> np.ndarray:
+        """Host memory for a dense array to be sent from or fetched to."""
+        return array
+
+    def send(self, mirror: np.ndarray, array: Any) -> None:  # noqa: B027
+        """Start copying a mirror to its array."""
+
+    def fetch(self, array: Any, mirror: np.ndarray) -> None:  # noqa: B027
+        """Copy an array to its mirror, once all steps have run."""
+
+    def active(self) -> AbstractContextManager:
+        """The context in which to use this device."""
+        return nullcontext()
+
+    @abstractmethod
+    def address(self, array: Any) -> int:
+        """Where an array's first element is."""
+
+    @abstractmethod
+    def bind(self, function: Any, shape: Shape, *args: Any, total: Plane = None) -> Step:
+        """A step that runs a kernel at every site of `shape`.
+
+        What the kernel returns is added to `total`, a 1x1 float64 array.
+        """

@@ -1,0 +1,1 @@
+"""A built-in camera, for trying the node without one."""

@@ -1,0 +1,31 @@
+"""The interface of whatever runs a model's convolutions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from dsr_ros.compute.backend import Backend, Step
+from dsr_ros.models.model import Model
+
+
+class Runtime(ABC):
+    name: str
+    model: Model
+    backend: Backend
+
+    @abstractmethod
+    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
+        """A step that runs one scale's network on these float32 arrays of the backend."""
+
+    def multiplications(self, scale: int) -> float:
+        """How many the network takes for each output pixel."""
+        return self.model.graphs[scale].multiplications
+
+    def capture(self, steps: Sequence[Step]) -> Step:
+        """One step that does what the steps do, as fast as this runtime can replay them."""
+
+        def replay() -> None:
+            for step in steps:
+                step()
+
+        return replay

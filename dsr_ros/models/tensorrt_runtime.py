@@ -1,0 +1,47 @@
+"""TensorRT or TensorRT-RTX, on CuPy's buffers and stream."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from dsr_ros.compute.backend import Step
+from dsr_ros.compute.cuda import CudaBackend
+from dsr_ros.errors import DsrError
+from dsr_ros.models.engines import Engines, specialise
+from dsr_ros.models.model import Model
+from dsr_ros.models.runtime import Runtime
+
+
+class TensorRtRuntime(Runtime):
+    backend: CudaBackend
+
+    def __init__(self, model: Model, backend: CudaBackend, module: str) -> None:
+        trt = import_module(module)
+        self.name = f"cuda ({module} {trt.__version__}, {backend.name})"
+        self.model, self.backend = model, backend
+        self._engines = Engines(trt, backend.name)
+        self._loader = trt.Runtime(self._engines.logger)
+        self._capturable = True
+
+    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
+        shapes, half = [array.shape for array in inputs], self.model.graphs[scale].half_precision
+        graph = specialise(self.model.read(scale, "onnx"), shapes, half)
+        engine = self._engines.get(graph, self._loader.deserialize_cuda_engine)
+        context = engine.create_execution_context()
+        if context is None:
+            raise DsrError("TensorRT cannot set the engine up on this GPU")
+        for index, array in enumerate([*inputs, output]):
+            context.set_tensor_address(engine.get_tensor_name(index), self.backend.address(array))
+        stream = self.backend.stream.ptr
+
+        def step(_keep_alive: Any = (engine, inputs, output)) -> None:
+            if not context.execute_async_v3(stream):
+                raise RuntimeError("TensorRT failed to run the network")
+
+        step()  # the first run does set-up work, which a graph must not record
+        if hasattr(context, "is_stream_capturable"):  # RTX only
+            self._capturable &= context.is_stream_capturable(stream)
+        return step
+
+    def capture(self, steps: Sequence[Step]) -> Step:
+        return self.backend.capture(steps) if self._capturable else super().capture(steps)

@@ -1,0 +1,54 @@
+"""PyTorch, on CuPy's buffers and stream, for a GPU without TensorRT."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from dsr_ros.compute.backend import Step
+from dsr_ros.compute.cuda import CudaBackend
+from dsr_ros.errors import DsrError
+from dsr_ros.models.model import Model
+from dsr_ros.models.modules import load
+from dsr_ros.models.runtime import Runtime
+
+_WARM_UPS = 3  # cuDNN picks its algorithms in the first runs, which a graph must not record
+
+
+class TorchRuntime(Runtime):
+    backend: CudaBackend
+
+    def __init__(self, model: Model, backend: CudaBackend) -> None:
+        if not torch.cuda.is_available():
+            raise DsrError(f"PyTorch {torch.__version__} sees no GPU")
+        self.name = f"cuda (PyTorch {torch.__version__}, {backend.name})"
+        self.model, self.backend = model, backend
+        self._stream = torch.cuda.ExternalStream(backend.stream.ptr, backend.device.id)
+
+    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
+        dtype = torch.float16 if self.model.graphs[scale].half_precision else torch.float32
+        layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}
+        with torch.cuda.stream(self._stream):
+            *sources, target = map(torch.from_dlpack, [*inputs, output])
+            network = load(self.model, scale).to(target.device, **layout)
+
+        def step() -> None:
+            exact = torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False)
+            with torch.no_grad(), torch.cuda.stream(self._stream), exact:
+                target.copy_(network(*(source.to(**layout) for source in sources)))
+
+        for _ in range(_WARM_UPS):
+            step()
+        return step
+
+    def capture(self, steps: Sequence[Step]) -> Step:
+        """PyTorch must do the capture, for its allocator to keep the graph's memory."""
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
+            super().capture(steps)()
+
+        def replay() -> None:
+            with torch.cuda.stream(self._stream):
+                graph.replay()
+
+        return replay

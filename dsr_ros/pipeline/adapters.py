@@ -1,0 +1,114 @@
+"""Each architecture's tensors, and the steps that fill and read them. Training uses these too."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from dsr_ros.compute.backend import Backend, Shape, Step
+from dsr_ros.compute.common import NAN
+from dsr_ros.compute.lanes import Plane
+from dsr_ros.geometry.readings import Surface
+from dsr_ros.models import progressive
+from dsr_ros.pipeline import bicubic, features, head
+from dsr_ros.pipeline.color import Color
+
+_HOLE_RIM = 16  # cells; farther into a hole than the networks look
+
+
+def _plane(tensor: Any) -> Plane:
+    return tensor.reshape(-1, tensor.shape[-1])
+
+
+def _from(corner: Shape, shrink: int, *planes: Plane) -> list[Plane]:
+    """Views that start at an output pixel, of planes that are `shrink` times coarser."""
+    return [plane[corner[0] // shrink :, corner[1] // shrink :] for plane in planes]
+
+
+class Adapter(ABC):
+    """Feeds a network with a tile of the image, whose shape in output pixels is `tile`."""
+
+    inputs: list[Any]  # (1, C, H, W) each
+    output: Any
+
+    def __init__(
+        self, backend: Backend, surface: Surface, color: Color, scale: int, tile: Shape
+    ) -> None:
+        self.backend, self.surface, self.color = backend, surface, color
+        self.scale, self.tile = scale, tile
+        self.prepare: list[Step] = []  # to run once a frame
+
+    def _tensor(self, channels: int, shrink: int = 1) -> Any:
+        return self.backend.dense((1, channels, *(side // shrink for side in self.tile)))
+
+    @abstractmethod
+    def feed(self, corner: Shape) -> list[Step]:
+        """Steps that fill the inputs with the tile that starts at `corner` of the image."""
+
+    @abstractmethod
+    def collect(self, inset: Shape, corner: Shape, result: Plane) -> Step:
+        """The step that fills `result`, which starts at `inset` of the tile and at `corner`."""
+
+
+class Blended(Adapter):
+    """The progressive network: features in, blending weights out."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        coarse = self._tensor(progressive.COARSE_CHANNELS, self.scale)
+        self.inputs = [coarse, self._tensor(progressive.FINE_CHANNELS)]
+        self.output = self._tensor(progressive.OUTPUT_CHANNELS, 2)
+
+    def feed(self, corner: Shape) -> list[Step]:
+        bind, surface, scale = self.backend.bind, self.surface, self.scale
+        depth, span, *colors = _from(corner, scale, surface.depth, surface.span, *self.color.cells)
+        guides = depth, span, *_from(corner, 1, *self.color.fine), *colors, scale
+        coarse, fine = map(_plane, self.inputs)
+        cells = self.inputs[0].shape[2:]
+        return [
+            bind(features.coarse_features, cells, depth, coarse, cells[0]),
+            bind(features.fine_features, self.tile, *guides, fine, self.tile[0]),
+        ]
+
+    def collect(self, inset: Shape, corner: Shape, result: Plane) -> Step:
+        source = *_from(inset, 2, _plane(self.output)), self.tile[0] // 2
+        args = *source, *_from(corner, self.scale, *self.surface), self.scale, result
+        return self.backend.bind(head.blend, result.shape, *args)
+
+
+class Enlarged(Adapter):
+    """A network that maps enlarged depth to depth."""
+
+    channels = 1
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.inputs, self.output = [self._tensor(self.channels)], self._tensor(1)
+        self.filled = self.surface.depth
+        pair = [self.backend.plane(self.filled.shape, NAN) for _ in range(2)]
+        for turn in range(_HOLE_RIM):
+            grown = pair[turn % 2]
+            self.prepare.append(self.backend.bind(bicubic.grow, grown.shape, self.filled, grown))
+            self.filled = grown
+
+    def feed(self, corner: Shape) -> list[Step]:
+        args = *_from(corner, self.scale, self.filled), self.scale, _plane(self.inputs[0])
+        return [self.backend.bind(bicubic.enlarge, self.tile, *args)]
+
+    def collect(self, inset: Shape, corner: Shape, result: Plane) -> Step:
+        source = _from(inset, 1, _plane(self.output))
+        args = *source, *_from(corner, self.scale, self.surface.depth), self.scale, result
+        return self.backend.bind(bicubic.take, result.shape, *args)
+
+
+class EnlargedWithColor(Enlarged):
+    channels = 4
+
+    def feed(self, corner: Shape) -> list[Step]:
+        args = *_from(corner, 1, *self.color.fine), _plane(self.inputs[0]), self.tile[0]
+        return [*super().feed(corner), self.backend.bind(bicubic.restore_rgb, self.tile, *args)]
+
+
+ADAPTERS: dict[str, type[Adapter]] = {
+    "features": Blended,
+    "depth": Enlarged,
+    "depth and colour": EnlargedWithColor,
+}

@@ -1,0 +1,33 @@
+"""What a stream returns for a frame."""
+
+from functools import cached_property
+from typing import Any
+
+from dsr_ros.geometry import Camera, Rig
+
+INVALID, MEASURED, FILLED = range(3)
+
+
+class Result:
+    """It belongs to the caller, and later frames leave it alone.
+
+    Every plane but `depth` is computed when it is first asked for.
+    """
+
+    def __init__(self, depth: Any, rig: Rig) -> None:
+        self.depth, self.rig = depth, rig
+
+    @property
+    def camera(self) -> Camera:
+        """The camera of these images."""
+        return self.rig.output
+
+    @cached_property
+    def mask(self) -> Any:
+        """uint8: 0 where invalid, 1 where measured, 2 where filled."""
+        return (self.depth > 0).view("uint8")
+
+    @cached_property
+    def sigma(self) -> Any:
+        """float32, in the depth's unit: the expected error. NaN where invalid."""
+        raise NotImplementedError

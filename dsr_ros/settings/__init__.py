@@ -1,0 +1,1 @@
+"""Parameters, their files, and presets for cameras."""
