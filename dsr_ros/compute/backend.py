@@ -15,11 +15,17 @@ Step: TypeAlias = Callable[[], object]
 
 ALIGNMENT = 32  # kernels may read a plane as if its sides were multiples of this,
 MARGIN_ROWS, MARGIN = 4, 16  # and this many rows and columns further, all round
+TILE = 16  # the side of the blocks of pixels that a step can skip
 JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}  # no checks, no counting
 
 
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
+
+
+def tile_shape(shape: Shape) -> Shape:
+    """How many tiles cover a shape, down and across."""
+    return -(-shape[0] // TILE), -(-shape[1] // TILE)
 
 
 def kernel(function: Callable) -> Any:
@@ -74,8 +80,12 @@ class Backend(ABC):
         """Where an array's first element is."""
 
     @abstractmethod
-    def bind(self, function: Any, shape: Shape, *args: Any, total: Plane = None) -> Step:
+    def bind(
+        self, function: Any, shape: Shape, *args: Any, total: Plane = None, tiles: Plane = None
+    ) -> Step:
         """A step that runs a kernel at every site of `shape`.
 
-        What the kernel returns is added to `total`, a 1x1 float64 array.
+        Arguments are planes, ints, floats, and named tuples of these. What the kernel returns is
+        added to `total`, a 1x1 float64 array. `tiles` has a float32 for each `TILE` x `TILE` block
+        of `shape`, which is read when the step runs: sites run only where it is above zero.
         """

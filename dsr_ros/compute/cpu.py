@@ -14,10 +14,9 @@ import numba
 import numpy as np
 
 from dsr_ros.compute import lanes, simd
-from dsr_ros.compute.backend import JIT_OPTIONS, Backend, Shape, Step, kernel
+from dsr_ros.compute.backend import JIT_OPTIONS, TILE, Backend, Shape, Step, kernel, tile_shape
 from dsr_ros.compute.lanes import Plane, add_total, claim, splat
 from dsr_ros.compute.simd import LANES
-from dsr_ros.compute.translate import c_name, translate
 
 _ROWS = 8  # that a thread claims at a time
 _PIXELS_PER_THREAD, _JOBS_PER_THREAD = 16_000, 6  # less work is not worth waking a thread for
@@ -40,26 +39,44 @@ def _next_job(progress: Plane, thread: int, count: int) -> int:
     return -1
 
 
+@kernel
+def _next_run(tiles: Plane, row: int, start: int) -> tuple[int, int]:
+    """The pixels from the first active tile at or after pixel `start`, to the next idle one."""
+    first = start // TILE
+    while first < tiles.shape[1] and not tiles[row, first] > 0:
+        first += 1
+    last = first
+    while last < tiles.shape[1] and tiles[row, last] > 0:
+        last += 1
+    return first * TILE, last * TILE
+
+
 def _sweep(
-    thread: int, progress: Plane, count: int, shape: Shape, total: Plane, args: tuple
+    thread: int, progress: Plane, count: int, shape: Shape, tiles: Plane, total: Plane, args: tuple
 ) -> None:
     job = _next_job(progress, thread, count)
     while job >= 0:
-        for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
-            for x in range(0, shape[1], LANES):
-                site(y, x, *args)
+        left, right = _next_run(tiles, job * _ROWS // TILE, 0)
+        while left < right:
+            for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
+                for x in range(left, min(right, shape[1]), LANES):
+                    site(y, x, *args)
+            left, right = _next_run(tiles, job * _ROWS // TILE, right)
         job = _next_job(progress, thread, count)
 
 
 def _sweep_and_sum(
-    thread: int, progress: Plane, count: int, shape: Shape, total: Plane, args: tuple
+    thread: int, progress: Plane, count: int, shape: Shape, tiles: Plane, total: Plane, args: tuple
 ) -> None:
     job = _next_job(progress, thread, count)
     while job >= 0:
         partial = splat(0)
-        for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
-            for x in range(0, shape[1], LANES):
-                partial += site(y, x, *args)
+        left, right = _next_run(tiles, job * _ROWS // TILE, 0)
+        while left < right:
+            for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
+                for x in range(left, min(right, shape[1]), LANES):
+                    partial += site(y, x, *args)
+            left, right = _next_run(tiles, job * _ROWS // TILE, right)
         add_total(total, partial)
         job = _next_job(progress, thread, count)
 
@@ -77,11 +94,30 @@ def _foundations() -> str:
 
 
 @cache
+def _fingerprint(function: Any) -> str:
+    """A digest of a kernel's code, with the constants and the kernels that it names."""
+    code = function.py_func.__code__
+    parts = [code.co_code, code.co_consts, code.co_names]
+    for value in map(function.py_func.__globals__.get, code.co_names):
+        if hasattr(value, "py_func"):
+            parts.append(_fingerprint(value))
+        elif isinstance(value, int | float | tuple):
+            parts.append(value)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _field_names(kind: Any) -> list:
+    members = kind if isinstance(kind, tuple | numba.types.BaseTuple) else ()
+    return [getattr(kind, "fields", ()), *map(_field_names, members)]
+
+
+@cache
 def _compile(function: Any, sweep: Any, signature: tuple) -> Callable:
     """Numba's disk cache watches one file only, so the name tells of all the code used."""
     copy = FunctionType(sweep.__code__, {**globals(), "site": function})
-    digest = hashlib.sha256((translate(function.py_func) + _foundations()).encode()).hexdigest()
-    copy.__qualname__ = f"{c_name(function.py_func)}_{digest[:12]}"
+    used = _fingerprint(function), _field_names(signature), _foundations()
+    digest = hashlib.sha256(repr(used).encode()).hexdigest()
+    copy.__qualname__ = f"{function.__name__}_{digest[:12]}"
     dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(copy)
     with contextlib.suppress(RuntimeError):  # nowhere to write
         dispatcher.enable_caching()
@@ -90,7 +126,7 @@ def _compile(function: Any, sweep: Any, signature: tuple) -> Callable:
 
 def _type_of(value: Any) -> Any:
     if isinstance(value, tuple):
-        return numba.types.Tuple(tuple(map(_type_of, value)))
+        return numba.types.BaseTuple.from_types(tuple(map(_type_of, value)), type(value))
     if isinstance(value, np.ndarray):
         return _plane_type(value.dtype)
     return numba.int64 if isinstance(value, int) else numba.float32
@@ -119,9 +155,15 @@ class CpuBackend(Backend):
     def address(self, array: np.ndarray) -> int:
         return array.ctypes.data
 
-    def bind(self, function: Any, shape: Shape, *args: Any, total: Plane = None) -> Step:
+    def bind(
+        self, function: Any, shape: Shape, *args: Any, total: Plane = None, tiles: Plane = None
+    ) -> Step:
+        down, across = tile_shape(shape)
+        tiles = np.ones((down, across), np.float32) if tiles is None else tiles[:down, :across]
+        if tiles.shape != (down, across):
+            raise ValueError(f"{tiles.shape} tiles do not cover {shape} pixels")
         sweep, total = (_sweep, np.zeros((1, 1))) if total is None else (_sweep_and_sum, total)
-        values = -(-shape[0] // _ROWS), tuple(shape), total, args
+        values = -(-shape[0] // _ROWS), tuple(shape), tiles, total, args
         return self._shared(function, sweep, values, shape[0] * shape[1] // _PIXELS_PER_THREAD)
 
     def bind_jobs(self, function: Any, count: int, *args: Any) -> Step:
