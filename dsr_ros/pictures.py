@@ -27,6 +27,30 @@ def colorize(depth: np.ndarray, near: float | None = None, far: float | None = N
     return picture
 
 
+def normals(depth: np.ndarray, focal: float, reach: int = 2) -> np.ndarray:
+    """(H, W, 3) unit normals that point away from the camera; NaN beside holes and the border.
+
+    Slopes are taken between the pixels `reach` to each side. `focal` is in pixels.
+    """
+    valid = np.isfinite(depth) & (depth > 0)
+    inverse = 1 / np.where(valid, depth, np.nan).astype(np.float32)  # linear on a plane
+    padded, span = np.pad(inverse, reach, constant_values=np.nan), 2 * reach
+    across = (padded[reach:-reach, span:] - padded[reach:-reach, :-span]) / span
+    down = (padded[span:, reach:-reach] - padded[:-span, reach:-reach]) / span
+    v, u = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in depth.shape)
+    x, y, z = focal * across, focal * down, inverse - u * across - v[:, None] * down
+    return np.dstack([x, y, z]) / np.sqrt(x * x + y * y + z * z)[..., None]
+
+
+def normal_map(depth: np.ndarray, focal: float | None = None) -> np.ndarray:
+    """RGB for the way that surfaces face, in which noise shows; black where that is unknown.
+
+    `focal` is in pixels, and defaults to the image's width.
+    """
+    directions = normals(depth, focal or depth.shape[1]) * np.float32([-1, 1, 1])
+    return np.nan_to_num(127.5 * (directions + 1)).astype(np.uint8)
+
+
 def side_by_side(panels: Mapping[str, np.ndarray]) -> np.ndarray:
     """Labelled RGB and depth images in a row, at one height and on one colour scale."""
     depths = [image for image in panels.values() if image.ndim == 2]
