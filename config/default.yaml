@@ -27,8 +27,16 @@
     max_age: 0.5             # A live frame that waits longer is dropped (s)
 
     # Output
+    view: color              # Whose view the output has: color or depth
     rectify: true            # Output through a perfect lens; false keeps the raw grid
     output_fraction: 1.0     # Of the colour's width and height
+    output_encoding: auto    # 16UC1 (mm) or 32FC1 (m); auto: as the input
+    points_step: 1           # One point for each block this many pixels wide
+
+    # Cleaning; these can be changed while running
+    temporal: true           # Fuse each frame with those before it
+    smoothing: 1.0           # How much noise is removed; 0 is none
+    fill_holes: false        # Fill holes, and mark them in the mask
 
     # Computation
     model: sensor            # sensor, bicubic, paper, or a model's folder

@@ -12,7 +12,7 @@ from dsr_ros.errors import DsrError
 from dsr_ros.messages import (
     Calibration,
     CalibrationError,
-    Frame,
+    DecodedPair,
     ImageError,
     Pair,
     Pairer,
@@ -71,7 +71,7 @@ class Playback:
         self._calibration = Calibration(source)
         self._look_ahead()
 
-    def frames(self, records: Iterable[Record] | None = None) -> Iterator[tuple[Pair, Frame]]:
+    def frames(self, records: Iterable[Record] | None = None) -> Iterator[tuple[Pair, DecodedPair]]:
         """Every usable depth image, in order. Messages bear their record's time as `recorded`."""
         partner = None
         for pair in self._pairs(self.bag.records(self.topics) if records is None else records):
@@ -79,7 +79,7 @@ class Playback:
                 partner = pair.color
                 self.tally.lone_color -= 1
             try:
-                frame = Frame.decode(pair, self._calibration)
+                frame = DecodedPair.decode(pair, self._calibration)
             except (CalibrationError, ImageError) as error:
                 self.tally.skip(error)
                 continue
@@ -119,7 +119,7 @@ class Playback:
         if depth is None:
             return
         try:
-            Frame.decode(Pair(depth, color), calibration)  # shows which frames TF has to join
+            DecodedPair.decode(Pair(depth, color), calibration)  # shows which frames TF has to join
         except (CalibrationError, ImageError) as error:
             wanted = calibration.wanted  # None if this frame has another fault
             for topic in (_TF_STATIC, _TF) if wanted else (_TF_STATIC,):

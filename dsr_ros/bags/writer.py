@@ -98,6 +98,9 @@ class Copy:
         if kind == CAMERA_INFO:
             fields = {k.upper() if self._ros1 and len(k) == 1 else k: v for k, v in fields.items()}
             fields["roi"] = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+        if "fields" in fields:
+            point_field = types["sensor_msgs/msg/PointField"]
+            fields = {**fields, "fields": [point_field(**each) for each in fields["fields"]]}
         serialize = self._types.serialize_ros1 if self._ros1 else self._types.serialize_cdr
         self._writer.write(self._added[topic], time, serialize(types[kind](header, **fields), kind))
 

@@ -9,17 +9,13 @@ import argparse
 import re
 import signal
 import time
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from dsr_ros import Upsampler
 from dsr_ros.bags import Bag, Playback, copying, upsample_bag
 from dsr_ros.bags.upsampling import NAMESPACE
 from dsr_ros.cli.settings import add_settings, settings_from
 from dsr_ros.errors import DsrError
-from dsr_ros.settings.parameters import RULES, Settings
+from dsr_ros.settings.parameters import RULES
 
 _LIVE_ONLY = ("color_wait", "max_age")
 
@@ -45,19 +41,10 @@ def run(args: argparse.Namespace) -> None:
         playback = Playback(bag, settings)
         print(playback.source, flush=True)
         with copying(bag, args.output, args.storage, args.compress, args.force) as copy:
-            upsamplers = _upsamplers(playback.source.settings)
+            stream = playback.source.settings.stream()
             start = time.perf_counter()
-            count = upsample_bag(playback, copy, upsamplers, namespace, args.with_color)
+            count = upsample_bag(playback, copy, stream, namespace, args.with_color)
         rate = count / (time.perf_counter() - start)
     print(f"{args.output}: added {count} frames on {namespace}/image, at {rate:.1f} a second")
     for line in playback.tally.problems():
         print(line)
-
-
-def _upsamplers(settings: Settings) -> list[Upsampler]:
-    """On a CPU, two that share out the threads: then reading and writing stall only one."""
-    whole = settings.upsampler()
-    if whole.runtime.backend.xp is not np or whole.threads == 1:
-        return [whole]
-    shares = whole.threads // 2, (whole.threads + 1) // 2
-    return [replace(settings, device="cpu", threads=share).upsampler() for share in shares]

@@ -12,7 +12,8 @@ from concurrent.futures import ProcessPoolExecutor
 import cv2
 import numpy as np
 
-from dsr_ros.cli.options import add_upsampler_arguments, upsampler_from
+from dsr_ros.cli.options import add_upsampler_arguments
+from dsr_ros.cli.settings import given_settings
 from dsr_ros.evaluation.bench import cases, peers, timing
 
 _PEERS = {name.replace(" ", "-"): name for name in peers.NAMES}
@@ -27,13 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    upsampler = upsampler_from(args)
-    device = "cpu" if upsampler.runtime.backend.xp is np else args.device
-    options = {"model": args.model, "refine": not args.no_refine}
+    settings = given_settings(args)
+    upsampler = settings.upsampler()
+    device = "cpu" if upsampler.runtime.backend.xp is np else settings.device
+    options = {"model": settings.model, "refine": settings.refine}
     options |= {"device": device, "threads": upsampler.threads}
     cv2.setNumThreads(upsampler.threads)
     arithmetic, bandwidth = timing.machine_rates(upsampler.runtime.backend)
-    print(f"{args.model} on {upsampler.path}")
+    print(f"{settings.model} on {upsampler.path}")
     print(
         f"the machine: {arithmetic / 1e6:.0f} G multiply-adds/s, copies {bandwidth / 1e6:.1f} GB/s"
     )

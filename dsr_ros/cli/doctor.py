@@ -14,6 +14,7 @@ from importlib import metadata
 import numpy as np
 
 from dsr_ros.cli.options import add_upsampler_arguments, upsampler_from
+from dsr_ros.cli.settings import given_settings
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Camera, Rig
 from dsr_ros.limits import check_size
@@ -49,7 +50,10 @@ def run(args: argparse.Namespace) -> None:
             print(f"{path:<13} works: {devices.open_path(path, model, upsampler.threads).name}")
         except DsrError as error:
             print(f"{path:<13} no: {error}")
-    print(f"\ndevice {args.device} takes {upsampler.path}\nwhy: {upsampler.reason}", flush=True)
+    print(
+        f"\ndevice {given_settings(args).device} takes {upsampler.path}\nwhy: {upsampler.reason}",
+        flush=True,
+    )
     upsampler.warm_up()
     upsampler(*devices.sample_frame(model.scales[-1]))
     print("kernels are compiled")

@@ -32,7 +32,15 @@ from dsr_ros.settings.parameters import RULES
 
 _FILTERS = {name.replace(" ", "-"): name for name in FILTERS}
 _FILES = "results.json", "results.csv", "report.html"
-_NOT_OF_THE_CAMERA = ("scale", "keep_depth_stamp", "color_wait", "max_age", "model")
+_NOT_OF_THE_CAMERA = (
+    "scale",
+    "keep_depth_stamp",
+    "color_wait",
+    "max_age",
+    "model",
+    "output_encoding",
+    "points_step",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -37,24 +37,24 @@ _SCORED = 6  # frames in each report
 _VIEWS = 90
 
 
-class View(NamedTuple):
+class Exposure(NamedTuple):
     scene: Scene
     coarse: np.ndarray  # uint16 millimetres
 
 
-Views = Callable[[int], View]
+Exposures = Callable[[int], Exposure]
 
 
-def _view(scene: Scene, noise: float | np.ndarray, keep_holes: bool) -> View:
+def _view(scene: Scene, noise: float | np.ndarray, keep_holes: bool) -> Exposure:
     coarse = shrink(scene, SCALE, "nearest", keep_holes) * (1 + noise)
-    return View(scene, np.rint(1000 * np.nan_to_num(coarse)).astype(np.uint16))
+    return Exposure(scene, np.rint(1000 * np.nan_to_num(coarse)).astype(np.uint16))
 
 
-def panning() -> tuple[Camera, Views]:
+def panning() -> tuple[Camera, Exposures]:
     """A window that circles over a real scene."""
     whole = motorcycle()
 
-    def view(index: int) -> View:
+    def view(index: int) -> Exposure:
         turn = 2 * math.pi * index / _VIEWS
         top, left = round(10 + 10 * math.sin(turn)), round(50 + 50 * math.cos(turn))
         window = np.s_[top : top + 480, left : left + 640]
@@ -67,12 +67,12 @@ def panning() -> tuple[Camera, Views]:
     return Camera(640, 480, FOCAL, FOCAL, 319.5, 239.5), lambda index: views[index % _VIEWS]
 
 
-def recording(folder: str) -> tuple[Camera, Views]:
+def recording(folder: str) -> tuple[Camera, Exposures]:
     """A TUM folder with its depth decimated. The sensor's full depth stands for the truth."""
     tum = Tum(folder)
 
     @lru_cache(_VIEWS)
-    def view(index: int) -> View:
+    def view(index: int) -> Exposure:
         depth, color = tum.read(tum.frames[index])
         return _view(cropped(Scene(folder, color, known(depth, tum.unit)), SCALE), 0, True)
 

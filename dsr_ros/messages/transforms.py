@@ -4,17 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from dsr_ros.geometry.pose import Pose, is_pose
 from dsr_ros.messages.errors import CalibrationError
-
-Pose = tuple[float, ...]  # x, y, z, qx, qy, qz, qw
 
 
 def pose_matrix(pose: Pose) -> np.ndarray:
     """The 4x4 matrix that takes points of a frame at `pose` into its parent."""
-    norm = np.linalg.norm(pose[3:])
-    if not (np.isfinite(pose).all() and abs(norm - 1) < 0.01):
+    if not is_pose(pose):
         raise CalibrationError(f"{list(pose)} is not a position and a unit quaternion")
-    x, y, z, w = np.divide(pose[3:], norm)
+    x, y, z, w = np.divide(pose[3:], np.linalg.norm(pose[3:]))
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     matrix = np.eye(4)
     matrix[:3, :3] += 2 * w * cross + 2 * cross @ cross

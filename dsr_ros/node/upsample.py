@@ -52,7 +52,7 @@ class DepthUpsampler(ConfiguredNode):
         elif self._worker.upsampler is None:
             level, message = WARN, "warming up; the first start compiles kernels"
         else:
-            level, message = judge(self._inputs, self._worker, self._outputs.wanted)
+            level, message = judge(self._inputs, self._worker, bool(self._outputs.wanted))
         self._log(level, message)
         status = DiagnosticStatus(
             level=level,

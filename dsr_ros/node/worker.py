@@ -11,10 +11,18 @@ from importlib import import_module
 import numpy as np
 from rclpy.impl.rcutils_logger import RcutilsLogger
 
-from dsr_ros import Upsampler
+from dsr_ros import Stream, Upsampler
 from dsr_ros.errors import DeviceLostError, DsrError
 from dsr_ros.geometry import Rig
-from dsr_ros.messages import Calibration, CalibrationError, Frame, ImageError, Pair, Settings
+from dsr_ros.messages import (
+    Calibration,
+    CalibrationError,
+    DecodedPair,
+    ImageError,
+    Output,
+    Pair,
+    Settings,
+)
 from dsr_ros.node.health import Once, Rate
 from dsr_ros.node.outputs import Outputs
 
@@ -55,7 +63,8 @@ class Worker:
             self._arrived.notify()
 
     def run(self) -> None:
-        upsampler = self._settings().upsampler()
+        stream = self._settings().stream()
+        upsampler = stream.upsampler
         self._inform(f"computing on {upsampler.path}: {upsampler.reason}")
         upsampler.warm_up()
         import_module("dsr_ros.messages.rvl")  # which compiles its decoder
@@ -67,14 +76,14 @@ class Worker:
                 pair, calibration = self._newest.pop()
             # The first frame is computed in any case: it shows faults, and builds the tables.
             if self._outputs.wanted or not self.published.total:
-                self._attempt(upsampler, pair, calibration)
+                self._attempt(stream, pair, calibration)
 
-    def _attempt(self, upsampler: Upsampler, pair: Pair, calibration: Calibration) -> None:
+    def _attempt(self, stream: Stream, pair: Pair, calibration: Calibration) -> None:
         if time.monotonic() - pair.arrival > self._settings().max_age:
             self._drop(STALE, "frames wait for longer than max_age")
             return
         try:
-            self._process(upsampler, pair, calibration)
+            self._process(stream, pair, calibration)
         except DeviceLostError:
             raise
         except CalibrationError as error:  # usual at the start, so only reported if it lasts
@@ -85,22 +94,23 @@ class Worker:
             self.warn(reason)
             traceback.clear_frames(error.__traceback__)  # a cycle in them would keep the images
 
-    def _process(self, upsampler: Upsampler, pair: Pair, calibration: Calibration) -> None:
+    def _process(self, stream: Stream, pair: Pair, calibration: Calibration) -> None:
         if (settings := self._settings()) is not self._tuned:
-            settings.tune(upsampler)
+            settings.tune(stream)
             self._tuned = settings
         start = time.monotonic()
-        frame = Frame.decode(pair, calibration)
-        dense = frame.upsample(upsampler, self._outputs.buffer(frame))
+        frame = DecodedPair.decode(pair, calibration)
+        output = Output(frame, stream, settings)
+        dense = output.result.depth
         self.compute.count(time.monotonic() - start)
-        self._outputs.publish(frame)
+        self._outputs.publish(output)
         self.published.count(time.monotonic() - pair.arrival)
         sample = dense[:: 1 + len(dense) // 48, :: 1 + len(dense) // 48]
         self.valid.count(np.count_nonzero(sample > 0) / sample.size)
         if frame.color is None:
             self.self_guided.count()
         if frame.rig is not self._rig:
-            self._describe(frame.rig, upsampler)
+            self._describe(frame.rig, stream.upsampler)
 
     def _describe(self, rig: Rig, upsampler: Upsampler) -> None:
         text = (

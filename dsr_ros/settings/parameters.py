@@ -1,4 +1,7 @@
-"""Everything that a user can set, with its description, range and default."""
+"""Everything that a user can set, with its description, range and default.
+
+The node's parameters, the launch arguments and the options of every verb all come from here.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,13 @@ import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dsr_ros.errors import DsrError
-from dsr_ros.messages.transforms import Pose, pose_matrix
-
-if TYPE_CHECKING:
-    from dsr_ros import Upsampler
+from dsr_ros.geometry.pose import Pose, is_pose
+from dsr_ros.pipeline.devices import DEVICES
+from dsr_ros.stream import Stream
+from dsr_ros.upsampler import Upsampler
 
 AUTO = "auto"  # how None is written
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -25,6 +28,7 @@ class Rule:
     kind: type  # str, bool, int, float, or tuple for a pose
     description: str
     limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
     optional: bool = False
     live: bool = False  # it can be changed while running
 
@@ -37,16 +41,19 @@ class Rule:
             float: "a number",
             tuple: "[x, y, z, qx, qy, qz, qw] with a unit quaternion",
         }[self.kind]
+        text = " or ".join(self.choices) or text
         text += " from {:g} to {:g}".format(*self.limits) if self.limits else ""
         return text + (f", or {AUTO}" if self.optional else "")
 
     def parse(self, value: Any) -> Any:
-        """The value, from itself or its text. Raises ValueError."""
+        """The value, from itself or its text. Raises KeyError, TypeError or ValueError."""
         if self.kind is not tuple and isinstance(value, (list, tuple, dict)):
             raise ValueError
         text = AUTO if value is None else str(value).strip()
         if self.optional and (text.lower() == AUTO or (self.kind is str and not text)):
             return None
+        if self.choices:
+            return {choice.lower(): choice for choice in self.choices}[text.lower()]
         if self.kind is str:
             return text
         if self.kind is tuple:
@@ -63,14 +70,19 @@ class Rule:
 def _pose(value: Any) -> Pose:
     parts = re.split(r"\s*,\s*|\s+", value.strip("[] ")) if isinstance(value, str) else value
     pose = tuple(map(float, parts))
-    if len(pose) != 7:
+    if not is_pose(pose):
         raise ValueError
-    pose_matrix(pose)
     return pose
 
 
 def _setting(default: Any, kind: type, text: str, *limits: float, live: bool = False) -> Any:
-    rule = Rule(kind, text, (limits[0], limits[1]) if limits else None, default is None, live)
+    bounds = (limits[0], limits[1]) if limits else None
+    rule = Rule(kind, text, limits=bounds, optional=default is None, live=live)
+    return field(default=default, metadata={"rule": rule})
+
+
+def _choice(default: str | None, choices: tuple[str, ...], text: str) -> Any:
+    rule = Rule(str, text, choices=choices, optional=default is None)
     return field(default=default, metadata={"rule": rule})
 
 
@@ -89,8 +101,12 @@ class Settings:
         None, float, "Metres per input value; auto: 0.001 for 16 bits, 1 for 32FC1", 1e-6, 1
     )
     radial: bool | None = _setting(None, bool, "The input is range along the ray, not z")
-    min_range: float | None = _setting(None, float, "Nearer readings are invalid (m)", 0, 1e4)
-    max_range: float | None = _setting(None, float, "Farther readings are invalid (m)", 1e-3, 1e4)
+    min_range: float | None = _setting(
+        None, float, "Nearer readings are invalid (m)", 0, 1e4, live=True
+    )
+    max_range: float | None = _setting(
+        None, float, "Farther readings are invalid (m)", 1e-3, 1e4, live=True
+    )
     depth_rectified: bool | None = _setting(
         None, bool, "The depth is rectified; auto: if its topic says rect"
     )
@@ -107,11 +123,22 @@ class Settings:
     color_wait: float = _setting(0.15, float, "How long live depth waits for colour (s)", 0, 10)
     max_age: float = _setting(0.5, float, "A live frame that waits longer is dropped (s)", 1e-3, 60)
 
+    view: str = _choice("color", ("color", "depth"), "Whose view the output has: color or depth")
     rectify: bool = _setting(True, bool, "Output through a perfect lens; false keeps the raw grid")
     output_fraction: float = _setting(1.0, float, "Of the colour's width and height", 0.01, 1)
+    output_encoding: str | None = _choice(
+        None, ("16UC1", "32FC1"), "16UC1 (mm) or 32FC1 (m); auto: as the input"
+    )
+    points_step: int = _setting(
+        1, int, "One point for each block this many pixels wide", 1, 64, live=True
+    )
+
+    temporal: bool = _setting(True, bool, "Fuse each frame with those before it", live=True)
+    smoothing: float = _setting(1.0, float, "How much noise is removed; 0 is none", 0, 2, live=True)
+    fill_holes: bool = _setting(False, bool, "Fill holes, and mark them in the mask", live=True)
 
     model: str = _setting("sensor", str, "sensor, bicubic, paper, or a model's folder")
-    device: str = _setting(AUTO, str, "auto, cpu, cuda, tensorrt or torch")
+    device: str = _choice(AUTO, tuple(DEVICES), "auto, cpu, cuda, tensorrt or torch")
     threads: int | None = _setting(None, int, "CPU threads", 1, 256)
     refine: bool = _setting(True, bool, "Refine the network's output", live=True)
     affinity: float | None = _setting(None, float, "Weight of the 7x7 term", 0, 1e3, live=True)
@@ -124,7 +151,7 @@ class Settings:
             value = getattr(self, name)
             try:
                 object.__setattr__(self, name, rule.parse(value))
-            except (DsrError, KeyError, TypeError, ValueError):
+            except (KeyError, TypeError, ValueError):
                 shown = repr(value) if len(str(value)) < 200 else "so long a value"
                 raise DsrError(f"{name} takes {rule.expected}, not {shown}") from None
         if self.max_range and (self.min_range or 0) >= self.max_range:
@@ -143,14 +170,28 @@ class Settings:
         return self.updated({k: v for k, v in values.items() if getattr(self, k) is None})
 
     def upsampler(self) -> Upsampler:
-        from dsr_ros import Upsampler
-
-        upsampler = Upsampler(self.model, self.device, threads=self.threads)
-        self.tune(upsampler)
+        upsampler = Upsampler(
+            self.model,
+            self.device,
+            threads=self.threads,
+            smoothing=self.smoothing,
+            fill_holes=self.fill_holes,
+        )
+        self._set_refinement(upsampler)
         return upsampler
 
-    def tune(self, upsampler: Upsampler) -> None:
-        """Apply the settings that can change between frames."""
+    def stream(self) -> Stream:
+        """A stream for one camera, on an Upsampler of its own."""
+        return self.upsampler().stream(self.temporal)
+
+    def tune(self, stream: Stream) -> None:
+        """Apply those settings of a stream that can change between frames."""
+        stream.temporal = self.temporal
+        stream.smoothing = self.smoothing
+        stream.fill_holes = self.fill_holes
+        self._set_refinement(stream.upsampler)
+
+    def _set_refinement(self, upsampler: Upsampler) -> None:
         names = "affinity", "variation", "rounds", "steps"
         given = {name: value for name in names if (value := getattr(self, name)) is not None}
         tuned = upsampler.model.refinement

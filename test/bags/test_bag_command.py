@@ -365,7 +365,7 @@ def test_memory_is_flat_on_a_bag_ten_times_longer(tmp_path, upsampler, storage):
         tracemalloc.start()
         try:
             with Bag(source) as bag, copying(bag, tmp_path / f"{name}_out") as copy:
-                assert upsample_bag(Playback(bag, Settings()), copy, [upsampler]) == frames
+                assert upsample_bag(Playback(bag, Settings()), copy, upsampler.stream()) == frames
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

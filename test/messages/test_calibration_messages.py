@@ -11,8 +11,9 @@ from dsr_ros import Camera, DsrError
 from dsr_ros.messages import (
     Calibration,
     CalibrationError,
-    Frame,
+    DecodedPair,
     ImageError,
+    Output,
     Pair,
     Settings,
     TransformTree,
@@ -108,26 +109,26 @@ def pair(depth=WALL, color=PICTURE, frame="camera"):
 def test_extrinsics_are_waited_for_and_never_assumed():
     calibration = calibrated()
     with pytest.raises(CalibrationError, match="'tof' to 'camera'"):
-        Frame.decode(pair(frame="tof"), calibration)
+        DecodedPair.decode(pair(frame="tof"), calibration)
     calibration.add("/tf_static", tf("camera", "tof", (0.03, 0, 0)))
-    frame = Frame.decode(pair(frame="tof"), calibration)
+    frame = DecodedPair.decode(pair(frame="tof"), calibration)
     assert (frame.rig.translation, frame.frame_id) == ((0.03, 0, 0), "camera")
-    assert Frame.decode(pair(frame="tof"), calibration).rig is frame.rig
+    assert DecodedPair.decode(pair(frame="tof"), calibration).rig is frame.rig
 
 
 def test_extrinsics_from_a_parameter():
     calibration = calibrated(extrinsics="0.05 0 0  0 0 1 0")
-    rig = Frame.decode(pair(frame="tof"), calibration).rig
+    rig = DecodedPair.decode(pair(frame="tof"), calibration).rig
     assert (rig.translation, rig.rotation) == ((0.05, 0, 0), (-1, 0, 0, 0, -1, 0, 0, 0, 1))
 
 
-def test_a_right_stereo_camera_keeps_its_baseline():
+def test_a_right_stereo_camera_keeps_its_baseline(stream):
     calibration = calibrated(color_rectified=True)
     p = [60, 0, 31, -6, 0, 61, 23, 0, 0, 0, 1, 0]
     calibration.add("/c/camera_info", info(COLOR, p=p))
-    frame = Frame.decode(pair(), calibration)
+    frame = DecodedPair.decode(pair(), calibration)
     assert frame.rig.translation == (-0.1, 0, 0)
-    np.testing.assert_allclose(frame.camera_info["p"], p)
+    np.testing.assert_allclose(Output(frame, stream, Settings()).camera_info()["p"], p)
 
 
 @pytest.mark.parametrize(
@@ -139,16 +140,16 @@ def test_a_right_stereo_camera_keeps_its_baseline():
         ({"scale": 4}, DEPTH.resized(128, 96)),
     ],
 )
-def test_camera_info_describes_the_output(values, camera):
+def test_camera_info_describes_the_output(stream, values, camera):
     color = None if "scale" in values else PICTURE
-    frame = Frame.decode(pair(color=color), calibrated(**values))
-    assert read_camera(info(COLOR, **frame.camera_info)) == camera
+    frame = DecodedPair.decode(pair(color=color), calibrated(**values))
+    assert read_camera(info(COLOR, **Output(frame, stream, Settings()).camera_info())) == camera
 
 
 def test_lone_depth_stays_on_the_last_colour_grid_under_its_own_stamp():
     calibration = calibrated()
-    paired = Frame.decode(pair(color=PICTURE[::2, ::2]), calibration)
-    alone = Frame.decode(pair(color=None), calibration)
+    paired = DecodedPair.decode(pair(color=PICTURE[::2, ::2]), calibration)
+    alone = DecodedPair.decode(pair(color=None), calibration)
     assert alone.rig is paired.rig
     assert (paired.stamp.nanosec, alone.stamp.nanosec) == (0, 1_000_000)
 
@@ -166,13 +167,13 @@ def test_the_realsense_viewer_has_poses_and_a_unit_of_its_own():
     }
     for topic in calibration.source.calibration[:-2]:
         calibration.add(topic, recorded.pop(topic))
-    rig = Frame.decode(pair(), calibration).rig
+    rig = DecodedPair.decode(pair(), calibration).rig
     assert (rig.translation, rig.unit, recorded) == ((0.015, 0, 0), 1e-4, {})
 
 
 @pytest.fixture(scope="module")
-def upsampler():
-    return Settings(device="cpu").upsampler()
+def stream():
+    return Settings(device="cpu", temporal=False).stream()
 
 
 @pytest.mark.parametrize(
@@ -186,13 +187,14 @@ def upsampler():
         (np.float32(2000), 0.001, 2),
     ],
 )
-def test_the_output_is_in_standard_units(upsampler, value, unit, expected):
+def test_the_output_is_in_standard_units(stream, value, unit, expected):
     calibration = calibrated(color=COLOR.pinhole, depth_unit=unit)
-    dense = Frame.decode(pair(np.full(DEPTH.shape, value)), calibration).upsample(upsampler)
+    frame = DecodedPair.decode(pair(np.full(DEPTH.shape, value)), calibration)
+    dense = Output(frame, stream, Settings()).depth
     assert (dense.dtype, dense.shape) == (value.dtype, COLOR.shape)
     np.testing.assert_allclose(dense, expected, rtol=5e-4)
 
 
 def test_float_millimetres_get_a_message():
     with pytest.raises(ImageError, match="depth_unit"):
-        Frame.decode(pair(WALL.astype(np.float32)), calibrated())
+        DecodedPair.decode(pair(WALL.astype(np.float32)), calibrated())

@@ -102,7 +102,7 @@ SKIPPED = {
     "mis-sized": (with_fields("depth", height=5), "bad image", r"do not make \d+x5 "),
     "oversized": (with_fields("color", width=50000), "bad image", "over the limit"),
     "unknown encoding": (with_fields("color", encoding="cmyk"), "bad image", "'cmyk'"),
-    "float millimetres": (with_depth(np.float32), "bad image", "set depth_unit"),
+    "float millimetres": (with_depth(np.float32), "bad image", "hardly metres"),
     "other aspect": (with_depth(lambda d: d[:20]), "no calibration", r"\d+x\d+, but the .* \d+x20"),
     "zero focal lengths": (with_fields("color info", k=np.zeros(9)), "no calibration", "not calib"),
     "failed computation": (ordered(1), "error", "ZeroDivisionError"),

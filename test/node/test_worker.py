@@ -12,14 +12,14 @@ from dsr_ros.node.worker import BAD_IMAGE, Worker
 
 def test_a_bad_frame_is_freed_without_waiting_for_the_collector(node):
     worker = Worker(Settings, Outputs(node), node.get_logger())
-    upsampler = Upsampler(device="cpu")
+    stream = Upsampler(device="cpu").stream()
     depth = StandIn(node).send()["depth"]
     depth.encoding = "cmyk"
     pair = Pair(depth, arrival=time.monotonic() + 60)
     kept = weakref.ref(pair)
     gc.disable()
     try:
-        worker._attempt(upsampler, pair, None)
+        worker._attempt(stream, pair, None)
         del pair
         assert worker.drops[BAD_IMAGE].total == 1 and kept() is None
     finally:

@@ -4,9 +4,9 @@ import sys
 import time
 
 if any(argument.endswith("/dsr_ros/upsample") for argument in sys.orig_argv):
-    from dsr_ros import DeviceLostError, Upsampler
+    from dsr_ros import DeviceLostError, Stream
 
-    compute = Upsampler.__call__
+    compute = Stream.__call__
 
     def sabotaged(self, depth, *args, **kwargs):
         order = depth[0, 0] if depth.dtype == "uint16" else 0
@@ -20,4 +20,4 @@ if any(argument.endswith("/dsr_ros/upsample") for argument in sys.orig_argv):
             depth[0, 0] = depth[0, 1]  # the order is no reading
         return compute(self, depth, *args, **kwargs)
 
-    Upsampler.__call__ = sabotaged
+    Stream.__call__ = sabotaged

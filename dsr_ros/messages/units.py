@@ -1,0 +1,64 @@
+"""Depth in the units of REP 118, and signs that a camera's depth is in another."""
+
+import numpy as np
+
+from dsr_ros.geometry import Rig
+from dsr_ros.messages.errors import ImageError
+
+_MILLIMETRE = 0.001
+_SATURATED = np.iinfo(np.uint16).max
+_IMPLAUSIBLE = 100  # metres
+
+
+def unit_of(depth: np.ndarray, stated: float | None = None) -> float:
+    """Metres per value: as stated, or else by REP 118."""
+    return stated or (_MILLIMETRE if depth.dtype == np.uint16 else 1.0)
+
+
+def as_float(depth: np.ndarray, stated: float | None) -> np.ndarray:
+    """16-bit depth as floats that mean the same under the same stated unit."""
+    floats = np.multiply(depth, 1 if stated else _MILLIMETRE, dtype=np.float32)
+    floats[depth == _SATURATED] = np.nan
+    return floats
+
+
+def standard(depth: np.ndarray, unit: float, dtype: np.dtype) -> np.ndarray:
+    """uint16 millimetres or float32 metres. What does not fit into 16 bits is invalid."""
+    factor = unit / (_MILLIMETRE if dtype == np.uint16 else 1.0)
+    if factor == 1 and depth.dtype == dtype:
+        return depth
+    converted = np.multiply(depth, factor, dtype=np.float32)
+    if dtype != np.uint16:
+        return converted
+    np.rint(converted, out=converted)
+    return np.where((converted > 0) & (converted < _SATURATED), converted, 0).astype(np.uint16)
+
+
+def check_metres(depth: np.ndarray, stated: float | None) -> None:
+    """Refuse float depth of no stated unit that can hardly be metres."""
+    if depth.dtype.kind == "f" and stated is None:
+        readings = _readings(depth)
+        if np.count_nonzero(readings > _IMPLAUSIBLE) > readings.size / 2:
+            raise ImageError(
+                f"most of the float depth is over {_IMPLAUSIBLE}, so its unit is hardly metres; "
+                "give depth_unit:=0.001 for millimetres, or depth_unit:=1 if it is metres"
+            )
+
+
+def range_problem(depth: np.ndarray, rig: Rig) -> str:
+    """What to tell the user if the rig's range limits remove most readings; otherwise empty."""
+    metres = _readings(depth) * unit_of(depth, rig.unit)
+    if np.count_nonzero((metres < rig.min_range) | (metres > rig.max_range)) <= metres.size / 2:
+        return ""
+    return (
+        f"most readings are out of range: they lie around {np.median(metres):.2f} m, and only "
+        f"{rig.min_range:g} to {rig.max_range:g} m is kept; check depth_unit, min_range and "
+        "max_range"
+    )
+
+
+def _readings(depth: np.ndarray) -> np.ndarray:
+    """An even sample of the valid values."""
+    step = 1 + len(depth) // 32
+    sample = depth[::step, ::step]
+    return sample[(sample > 0) & (sample < (_SATURATED if depth.dtype == np.uint16 else np.inf))]
