@@ -1,8 +1,9 @@
-"""Run kernels on a GPU through CuPy: a thread for a few pixels of a row, on one stream."""
+"""Run kernels on a GPU through CuPy: a thread for each pixel and a block for each tile."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +11,62 @@ import cupy
 import cupyx
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, Shape, Step
+from dsr_ros.compute.backend import TILE, Backend, Shape, Step, tile_shape
 from dsr_ros.compute.lanes import Plane
-from dsr_ros.compute.translate import c_name, translate
+from dsr_ros.compute.translate import c_name, definitions, record
 from dsr_ros.errors import DeviceLostError, DsrError
 
-OPTIONS = ("--std=c++17",)
-_BLOCK = 128
-_PIXELS_PER_SUM = 4  # of each thread, in kernels whose atomic additions would queue up
+OPTIONS = "--std=c++17", "--prec-div=false", "--prec-sqrt=false"
 _PLANE = np.dtype([("data", np.uint64), ("width", np.int32), ("pitch", np.int32)])
 _C_TYPES = {"f": "float", "d": "double", "B": "unsigned char", "H": "unsigned short"}
+_HEADERS = "".join(
+    Path(__file__).with_name(name).read_text() for name in ("python.cuh", "lanes.cuh")
+)
 
 
-def source(function: Any, types: Sequence[str], summed: bool) -> str:
-    """A program whose entry point `sweep` runs a kernel at every site."""
-    parameters = "".join(f", {kind} a{i}" for i, kind in enumerate(types))
-    arguments = "".join(f", a{i}" for i in range(len(types) - summed))
-    return f"""{Path(__file__).with_name("lanes.cuh").read_text()}
-namespace dsr {{
-{translate(function.py_func)}
-}}
+class _Launch:
+    """A kernel's entry point `sweep`. Each plane and number, however nested, is a parameter."""
 
-extern "C" __global__ void sweep(int width{parameters}) {{
-    {"float sum = 0;" * summed}
-    for (int x = blockIdx.x * blockDim.x + threadIdx.x; x < width; x += gridDim.x * blockDim.x)
-        {"sum +=" * summed} dsr::{c_name(function.py_func)}(int(blockIdx.y), x{arguments});
-    {f"dsr::add_total(a{len(types) - 1}, sum);" * summed}
-}}
-"""
+    def __init__(
+        self, function: Any, shape: Shape, args: tuple, total: Plane, tiles: Plane
+    ) -> None:
+        self.parameters: list[str] = []
+        self.values: list[Any] = []
+        self.known = dict(definitions(function))
+        height, width = map(self.spell, map(int, shape))
+        call = f"dsr::{c_name(function)}({', '.join(['y', 'x', *map(self.spell, args)])})"
+        inside = f"if (y < {height} && x < {width})"
+        body = ["int y = dsr::site_y(), x = dsr::site_x();"]
+        if tiles is not None:
+            body += [f"if (!({self.spell(tiles)}.at(blockIdx.y, blockIdx.x) > 0)) return;"]
+        if total is None:
+            body += [f"{inside} {call};"]
+        else:
+            body += ["float part = 0;", f"{inside} part = {call};"]
+            body += [f"dsr::add_total({self.spell(total)}, part);"]
+        entry = f'extern "C" __global__ void sweep({", ".join(self.parameters)}) {{'
+        header = [f"constexpr int TILE = {TILE};", _HEADERS]
+        self.source = "\n".join([*header, "namespace dsr {", *self.known, "}", entry, *body, "}"])
+
+    def spell(self, value: Any) -> str:
+        if isinstance(value, tuple):
+            return "dsr::" + record(type(value), [*map(self.spell, value)], self.known)
+        if isinstance(value, Integral):
+            kind, value = "int", np.int32(value)
+        elif isinstance(value, Real):
+            kind, value = "float", np.float32(value)
+        else:
+            fields = value.data.ptr, value.shape[1], value.strides[0] // value.itemsize
+            kind, value = f"Plane<{_C_TYPES[value.dtype.char]}>", np.array([fields], _PLANE)
+        name = f"a{len(self.values)}"
+        self.parameters.append(f"{kind} {name}")
+        self.values.append(value)
+        return name
 
 
 @cache
-def _compile(function: Any, types: tuple[str, ...], summed: bool) -> Any:
-    compiled = cupy.RawKernel(source(function, types, summed), "sweep", options=OPTIONS)
+def _compile(source: str) -> Any:
+    compiled = cupy.RawKernel(source, "sweep", options=OPTIONS)
     compiled.compile()
     return compiled
 
@@ -94,23 +118,16 @@ class CudaBackend(Backend):
             graph = self.stream.end_capture()
         return partial(graph.launch, self.stream)
 
-    def bind(self, function: Any, shape: Shape, *args: Any, total: Plane = None) -> Step:
-        summed = total is not None
-        arguments = (*args, total) if summed else args
-        types, values = zip(*map(self._argument, arguments), strict=True)
-        height, width = shape
-        grid = -(-width // (_BLOCK * (_PIXELS_PER_SUM if summed else 1))), height
-        compiled = _compile(function, types, summed)
+    def bind(
+        self, function: Any, shape: Shape, *args: Any, total: Plane = None, tiles: Plane = None
+    ) -> Step:
+        if tiles is not None and np.less(tiles.shape, tile_shape(shape)).any():
+            raise ValueError(f"{tiles.shape} tiles do not cover {shape} pixels")
+        launch = _Launch(function.py_func, shape, args, total, tiles)
+        compiled, values = _compile(launch.source), tuple(launch.values)
+        grid = tile_shape(shape)[::-1]
 
-        def step(_keep_alive: Any = arguments) -> None:
-            compiled(grid, (_BLOCK,), (np.int32(width), *values))
+        def step(_keep_alive: Any = (args, total, tiles)) -> None:
+            compiled(grid, (TILE * TILE,), values)
 
         return step
-
-    def _argument(self, value: Any) -> tuple[str, Any]:
-        if isinstance(value, int):
-            return "int", np.int32(value)
-        if isinstance(value, float):
-            return "float", np.float32(value)
-        fields = self.address(value), value.shape[1], value.strides[0] // value.itemsize
-        return f"Plane<{_C_TYPES[value.dtype.char]}>", np.array([fields], _PLANE)

@@ -6,13 +6,6 @@ template <class T> struct Plane {
     __device__ T& at(int y, int x) const { return data[y * pitch + x]; }
 };
 
-template <class A, class B> struct Tuple2 { A a; B b; };
-template <class A, class B, class C> struct Tuple3 { A a; B b; C c; };
-template <class A, class B> __device__ Tuple2<A, B> tuple(A a, B b) { return {a, b}; }
-template <class A, class B, class C> __device__ Tuple3<A, B, C> tuple(A a, B b, C c) {
-    return {a, b, c};
-}
-
 namespace dsr {
 
 __device__ inline float splat(float value) { return value; }
@@ -22,7 +15,6 @@ __device__ inline float minimum(float p, float q) { return p < q ? p : q; }
 __device__ inline float maximum(float p, float q) { return p > q ? p : q; }
 __device__ inline bool known(float value) { return value == value; }
 __device__ inline bool anywhere(bool mask) { return mask; }
-__device__ inline float abs(float value) { return fabsf(value); }
 __device__ inline float floor(float value) { return floorf(value); }
 __device__ inline float sqrt(float value) { return sqrtf(value); }
 
@@ -55,18 +47,42 @@ __device__ inline void store(Plane<float> plane, int y, int x, float value) {
     if (x < plane.width) plane.at(y, x) = value;
 }
 
-__device__ inline void store(Plane<unsigned short> plane, int y, int x, float value) {
-    if (x < plane.width) plane.at(y, x) = value + 0.5f < 65536.0f ? int(value + 0.5f) : 0;
+template <class T> __device__ void store(Plane<T> plane, int y, int x, float value) {
+    static_assert(sizeof(T) <= 2, "kernels write to planes of float32, uint16 and uint8");
+    bool fits = value + 0.5f < float(1 << 8 * sizeof(T));
+    if (x < plane.width) plane.at(y, x) = fits ? int(value + 0.5f) : 0;
 }
 
 __device__ inline void scatter_min(Plane<float> plane, float y, float x, float value, bool mask) {
     if (mask) atomicMin(reinterpret_cast<unsigned*>(&plane.at(y, x)), __float_as_uint(value));
 }
 
-// Every thread of a warp must call this.
+// A GPU has an instruction for `common.weight`. C++ prefers this to the translated template.
+__device__ inline float common_weight(float power) { return power > -40 ? exp2f(power) : 0; }
+
+// A block of threads works on a tile, and each of its warps on 8x4 pixels of that: an edge in the
+// image then crosses few warps.
+constexpr int WARP = 32, WARP_WIDTH = 8, WARP_HEIGHT = 4, WARPS = TILE * TILE / WARP;
+
+__device__ inline int site_x() {
+    int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    return blockIdx.x * TILE + warp % (TILE / WARP_WIDTH) * WARP_WIDTH + lane % WARP_WIDTH;
+}
+
+__device__ inline int site_y() {
+    int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    return blockIdx.y * TILE + warp / (TILE / WARP_WIDTH) * WARP_HEIGHT + lane / WARP_WIDTH;
+}
+
+// Every thread of a block must call this. One atomic addition serves them all.
 __device__ inline void add_total(Plane<double> total, float value) {
-    for (int step = warpSize / 2; step > 0; step /= 2) value += __shfl_down_sync(~0u, value, step);
-    if (threadIdx.x % warpSize == 0 && value != 0) atomicAdd(total.data, double(value));
+    __shared__ float sums[WARPS];
+    for (int step = WARP / 2; step > 0; step /= 2) value += __shfl_down_sync(~0u, value, step);
+    if (threadIdx.x % WARP == 0) sums[threadIdx.x / WARP] = value;
+    __syncthreads();
+    if (threadIdx.x > 0) return;
+    for (int warp = 1; warp < WARPS; ++warp) value += sums[warp];
+    if (value != 0) atomicAdd(&total.at(0, 0), double(value));
 }
 
 }  // namespace dsr

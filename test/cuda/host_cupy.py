@@ -10,43 +10,15 @@ import re
 import subprocess
 import tempfile
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from cupy_backends.cuda.libs import nvrtc
 
-_PRELUDE = """
-#define __device__
-#define __global__
-static struct { int x, y; } blockIdx, threadIdx, blockDim, gridDim;
-static const int warpSize = 1;
-#define fabsf __builtin_fabsf
-#define floorf __builtin_floorf
-#define sqrtf __builtin_sqrtf
-#define __uint_as_float(bits) __builtin_bit_cast(float, unsigned(bits))
-#define __float_as_uint(value) __builtin_bit_cast(unsigned, float(value))
-static float __shfl_down_sync(unsigned, float, int) { return 0; }
-static void atomicMin(unsigned* at, unsigned value) { if (value < *at) *at = value; }
-static void atomicAdd(double* at, double value) { *at += value; }
-
-static const char** extents;  // for each plane: its first element, and its allocation's two ends
-static int faults;
-template <class T> static T& checked(T* data, long index) {
-    const char **extent = extents, *at = (const char*)(data + index);
-    while (*extent != (const char*)data) extent += 3;
-    if (at >= extent[1] && at + sizeof(T) <= extent[2]) return data[index];
-    return ++faults, *data;
-}
-"""
-_LAUNCHER = """
-extern "C" int launch(int columns, int rows, int threads, void** args, const char** planes) {
-    extents = planes, faults = 0, gridDim = {columns, rows}, blockDim = {threads, 1};
-    for (blockIdx.y = rows - 1; blockIdx.y >= 0; --blockIdx.y)
-        for (blockIdx.x = 0; blockIdx.x < columns; ++blockIdx.x)
-            for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) sweep(%s);
-    return faults;
-}
-"""
+_DEVICE = Path(__file__).with_name("host_device.h").read_text()
+_COMPILER = "g++", "-std=c++17", "-O1", "-U_FORTIFY_SOURCE", "-Werror=return-type", "-fPIC"
 
 sources = set()  # of every kernel that was compiled
 log = []  # what the device was asked to do
@@ -132,6 +104,31 @@ def from_dlpack(array):
 empty_pinned = np.empty
 
 
+class CompileException(Exception):  # noqa: N818
+    pass
+
+
+@cache
+def _built(program):
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "kernel.so")
+        command = [*_COMPILER, "-shared", "-xc++", "-", "-o", library]
+        built = subprocess.run(command, input=program, text=True, capture_output=True)
+        if built.returncode:
+            raise CompileException(built.stderr)
+        return ctypes.CDLL(str(library))
+
+
+def cubin(source, options, architecture):
+    """What NVIDIA's own compiler makes of a kernel."""
+    program = nvrtc.createProgram(source, "kernel.cu", (), ())
+    try:
+        nvrtc.compileProgram(program, (*options, "-ftz=true", f"-arch={architecture}"))
+    except nvrtc.NVRTCError:
+        raise CompileException(nvrtc.getProgramLog(program)) from None
+    return nvrtc.getCUBIN(program)
+
+
 class RawKernel:
     def __init__(self, code, name, options):
         self.code, self.options = code, options
@@ -142,12 +139,11 @@ class RawKernel:
         arguments = ", ".join(f"*({p.split(' a')[0]}*)args[{i}]" for i, p in enumerate(parameters))
         code = self.code.replace("data[y * pitch + x]", "checked(data, y * pitch + x)")
         assert code != self.code
-        program = _PRELUDE + code + _LAUNCHER % arguments.replace("int width", "int")
-        with tempfile.TemporaryDirectory() as folder:
-            library = Path(folder, "kernel.so")
-            command = ["g++", *self.options, "-O1", "-shared", "-fPIC", "-xc++", "-", "-o", library]
-            subprocess.run(command, input=program, text=True, check=True)
-            self.library = ctypes.CDLL(str(library))
+        if "--prec-div=false" in self.options:
+            assert "return a / b;" in code
+            code = code.replace("return a / b;", "return a * (1 / b);")
+        program = f"{_DEVICE}{code}\nstatic void run_thread() {{ sweep({arguments}); }}"
+        self.library = _built(program)
 
     def __call__(self, grid, block, args):
         values = [np.array(arg) for arg in args]
@@ -157,7 +153,9 @@ class RawKernel:
         def work():
             pointers = np.array([value.ctypes.data for value in values], np.uint64)
             faults = self.library.launch(*grid, *block, pointers.ctypes, planes.ctypes)
-            assert not faults, f"{faults} accesses out of bounds in {self.code[-200:]}"
+            assert not faults, (
+                f"{faults} accesses out of bounds or broken barriers in {self.code[-200:]}"
+            )
 
         if _state.recording is None:
             log.append("kernel")

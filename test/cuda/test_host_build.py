@@ -6,13 +6,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import product
 
 import host_cupy
 import host_tensorrt
 import numpy as np
 import pytest
 import torch
-from cupy_backends.cuda.libs import nvrtc
 from parity import CASES
 from worlds import clutter, share_differing
 
@@ -22,23 +22,6 @@ from dsr_ros.compute.translate import c_name
 from dsr_ros.evaluation.bench import timing
 from dsr_ros.models.runtime import Runtime
 from dsr_ros.pipeline import adapters
-
-STAND_INS = {"cupy": host_cupy, "cupyx": host_cupy, "tensorrt": host_tensorrt, "tensorrt_rtx": None}
-DRIVERS = ("kernels.cuda", "network.tensorrt_runtime", "network.torch_runtime")
-
-
-@pytest.fixture(scope="module")
-def cuda(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        patch.setattr(torch.cuda, "is_available", lambda: False)
-        for name, module in STAND_INS.items():
-            patch.setitem(sys.modules, name, module)
-        for name in DRIVERS:
-            sys.modules.pop(f"dsr_ros.{name}", None)
-        yield importlib.import_module("dsr_ros.compute.cuda")
-        for name in DRIVERS:
-            sys.modules.pop(f"dsr_ros.{name}", None)
 
 
 @pytest.fixture
@@ -137,20 +120,15 @@ def test_every_kernel_compiles_for_real_gpus(cuda):
     backend.bind(timing._churn, (1, 1), plane)
     everything = "".join(host_cupy.sources)
     modules = {module.name for module in pkgutil.walk_packages(dsr_ros.__path__, "dsr_ros.")}
-    cpu_only = "kernels.cpu", "network.convolution", "network.winograd", "network.numba_runtime"
+    cpu_only = "compute.cpu", "compute.convolution", "compute.winograd", "models.numba_runtime"
     for name in modules - {f"dsr_ros.{name}" for name in cpu_only}:
         for value in vars(sys.modules.get(name, sys)).values():
             if hasattr(value, "py_func") and value.targetoptions.get("forceinline"):
                 assert f"auto {c_name(value.py_func)}(" in everything
 
-    def cubin(source, architecture):
-        program = nvrtc.createProgram(source, "kernel.cu", (), ())
-        try:
-            nvrtc.compileProgram(program, (*cuda.OPTIONS, f"-arch={architecture}"))
-        except nvrtc.NVRTCError:
-            pytest.fail(nvrtc.getProgramLog(program))
-        return nvrtc.getCUBIN(program)
+    def compiles(job):
+        source, architecture = job
+        return host_cupy.cubin(source, cuda.OPTIONS, architecture).startswith(b"\x7fELF")
 
-    jobs = [(source, arch) for source in host_cupy.sources for arch in ("sm_87", "sm_90")]
     with ThreadPoolExecutor(2) as pool:
-        assert all(binary.startswith(b"\x7fELF") for binary in pool.map(lambda j: cubin(*j), jobs))
+        assert all(pool.map(compiles, product(host_cupy.sources, ("sm_87", "sm_90"))))
