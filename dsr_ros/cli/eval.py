@@ -110,7 +110,7 @@ def _evaluate(args: argparse.Namespace, settings: Settings) -> tuple[list[Study]
         args.data, replace(settings, scale=0), args.poses, not args.no_odometry
     ) as recording:
         count = min(args.frames or recording.length, recording.length)
-        captures = islice(recording.captures, args.frames)
+        captures = (load() for load in islice(recording.frames, args.frames))
         studies = evaluate_recording(captures, methods, scales, ways, recording.trajectory, count)
     facts["camera"] = recording.source
     if problems := recording.tally.problems():

@@ -1,7 +1,7 @@
 """One moment of a recording, as the cameras delivered it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -34,15 +34,20 @@ class Capture:
         matrix[:3, :3], matrix[:3, 3] = np.reshape(self.rig.rotation, (3, 3)), self.rig.translation
         return matrix
 
+    @cached_property
+    def metres(self) -> np.ndarray:
+        """The sensor's z on its own grid, NaN where it has none."""
+        rig = self.rig
+        readings = {key: getattr(rig, key) for key in ("radial", "min_range", "max_range")}
+        alone = Rig(rig.depth, rig.depth, **readings)
+        return register(known(self.depth, self.unit), alone)
+
     def scene(self) -> Scene:
         """The sensor's depth on its own grid, with the colour registered to it.
 
         Depth that the colour camera does not see, because it is out of view or hidden, is unknown.
         """
-        rig = self.rig
-        readings = {key: getattr(rig, key) for key in ("unit", "radial", "min_range", "max_range")}
-        alone = Rig(rig.depth, rig.depth, **readings)
-        depth = known(register(self.depth, alone), self.unit)
+        rig, depth = self.rig, self.metres
         if rig.depth == rig.color and np.array_equal(self.mount, np.eye(4)):
             return Scene(self.name, self.color, depth)
 

@@ -1,7 +1,11 @@
-"""Holes in depth images, for the code that measures and trains."""
+"""Holes and differences in depth images, for the code that measures and trains."""
 
 import cv2
 import numpy as np
+
+from dsr_ros.geometry.registration import SAME_SURFACE
+
+JUMP = SAME_SURFACE / 100  # depths that differ by a larger share lie on different surfaces
 
 
 def has_depth(depth: np.ndarray) -> np.ndarray:
@@ -18,3 +22,9 @@ def fill_holes(depth: np.ndarray) -> np.ndarray:
         np.uint8(1) - valid, cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )[1]
     return depth[valid].astype(np.float32).take(nearest - 1)  # labels count readings from 1
+
+
+def relative_error(depth: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The errors of the pixels that both know, as shares of the range and at most `JUMP`."""
+    errors = np.abs(depth / reference - 1)
+    return np.minimum(errors[np.isfinite(errors)], JUMP)

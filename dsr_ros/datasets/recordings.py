@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -27,13 +27,14 @@ _Place = tuple[str, int, int]  # a message's topic, and when it was recorded and
 
 @dataclass(frozen=True)
 class Recording:
-    """Frames to go through once."""
+    """Frames to go through once. Each is decoded when it is called."""
 
-    captures: Iterator[Capture]
+    frames: Iterator[Callable[[], Capture]]
     length: int  # at most
     source: str
     tally: Tally
     trajectory: tum.Trajectory | None = None
+    calibrated: bool = True  # if not, the focal length is a guess
 
 
 @contextmanager
@@ -51,9 +52,10 @@ def open_recording(
         return
     with Bag(path) as bag:
         playback = Playback(bag, settings)
-        captures = (_capture(n, pair.depth, pair.color, rig) for n, pair, rig in _pairs(playback))
-        length = bag.count([playback.source.depth])
-        yield Recording(captures, length, str(playback.source), playback.tally, trajectory)
+        source = playback.source
+        frames = (partial(_capture, n, p.depth, p.color, rig) for n, p, rig in _pairs(playback))
+        length = bag.count([source.depth])
+        yield Recording(frames, length, str(source), playback.tally, trajectory)
 
 
 def find(root: Path, settings: Settings) -> dict[str, Loader]:
@@ -126,17 +128,18 @@ def _capture(name: str, depth: Any, color: Any, rig: Rig) -> Capture:
 
 
 def _open_tum(folder: tum.Tum, settings: Settings, trajectory: tum.Trajectory | None) -> Recording:
+    calibrated = folder.calibrated or trajectory is not None  # poses are no use without it
+
     def capture(frame: tum.Frame) -> Capture:
         depth, color = folder.read(frame)
         Scene(str(frame.color), color, depth)  # refuses a pair of two sizes
         height, width = depth.shape
-        # Only the odometry depends on the intrinsics of a registered pair.
         any_camera = Camera(width, height, width, width, width / 2, height / 2)
-        camera = (folder.camera if trajectory else any_camera).resized(width, height)
+        camera = (folder.camera if calibrated else any_camera).resized(width, height)
         near, far = settings.min_range or 0, settings.max_range or math.inf
         unit = settings.depth_unit or folder.unit
         rig = Rig(camera, camera, unit=unit, min_range=near, max_range=far)
         return Capture(f"{frame.stamp:.6f}", frame.stamp, depth, color, rig)
 
-    captures = map(capture, folder.frames)
-    return Recording(captures, len(folder.frames), "TUM folder", Tally(), trajectory)
+    frames = (partial(capture, frame) for frame in folder.frames)
+    return Recording(frames, len(folder.frames), "TUM folder", Tally(), trajectory, calibrated)

@@ -71,10 +71,19 @@ class Tum:
                     raise DsrError("expected one line: fx fy cx cy")
                 fx, fy, cx, cy = rows[0]
                 return Camera(width, height, fx, fy, cx, cy)
-        text = read_text(self.folder / "rgb.txt") + self.folder.resolve().name
-        if named := re.search(r"freiburg([123])", text):
-            return Camera(640, 480, *_FREIBURG[named[1]]).resized(width, height)
+        if intrinsics := self._benchmark_intrinsics():
+            return Camera(640, 480, *intrinsics).resized(width, height)
         raise DsrError(f"the camera is unknown: write its 'fx fy cx cy' into {path}")
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the folder says what its camera is."""
+        return (self.folder / "camera.txt").exists() or bool(self._benchmark_intrinsics())
+
+    def _benchmark_intrinsics(self) -> tuple[float, float, float, float] | None:
+        text = read_text(self.folder / "rgb.txt") + self.folder.resolve().name
+        named = re.search(r"freiburg([123])", text)
+        return _FREIBURG[named[1]] if named else None
 
     @cached_property
     def trajectory(self) -> Trajectory | None:

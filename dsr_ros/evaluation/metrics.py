@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 from skimage.metrics import structural_similarity
 
-from dsr_ros.datasets.holes import fill_holes, has_depth
+from dsr_ros.datasets.holes import JUMP, fill_holes, has_depth
 
-JUMP = 0.03  # depths that differ by a larger share lie on different surfaces
 _REACH = 3  # pixels, for both flying pixels and SSIM's window
 
 

@@ -13,9 +13,8 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from dsr_ros.datasets.holes import fill_holes
+from dsr_ros.datasets.holes import JUMP, fill_holes
 from dsr_ros.evaluation.filters import resized
-from dsr_ros.evaluation.metrics import JUMP
 from dsr_ros.evaluation.results import Study, View
 from dsr_ros.pictures import colorize, depth_range
 

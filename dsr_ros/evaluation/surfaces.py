@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from dsr_ros.evaluation.metrics import JUMP
+from dsr_ros.datasets.holes import JUMP
 
 _TILE = 24  # pixels
 _FLAT = 0.01  # a tile is flat if its readings stray from a plane by less than this share
