@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>dsr_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Real-time, colour-guided depth super-resolution for ROS 2</description>
   <maintainer email="maintainers@users.noreply.dsrros.example">Dsrros maintainers</maintainer>
   <license>Apache-2.0</license>
