@@ -1,113 +1,109 @@
-"""Convolutions for the CPU. Here a `Vec` holds channels of one pixel.
+"""Convolutions for the CPU, a quad at a time. Here a `Vec` holds channels of one pixel."""
 
-A blocked tensor is a plane with `BLOCK` channels side by side for each pixel, and those blocks one
-under the other, each `rows` high. A planar tensor has one channel to a block.
-"""
-
-from typing import TypeAlias
+from typing import NamedTuple
 
 from dsr_ros.compute.backend import kernel
-from dsr_ros.compute.lanes import (
-    Plane,
-    load,
-    load_index,
-    load_one,
-    load_spaced,
-    maximum,
-    put,
-    scratch,
-    store,
-)
+from dsr_ros.compute.cpu_lanes import put, scratch
+from dsr_ros.compute.lanes import Plane, load, load_one, maximum
+from dsr_ros.compute.quads import QUAD, Quads, holds, quad_at, share_of
 from dsr_ros.compute.simd import LANES
+from dsr_ros.compute.tensors import BLOCK, VECTORS, Tensor
 
-BLOCK = 16
-VECTORS = BLOCK // LANES
-GROUP = 12 // VECTORS  # pixels whose sums are in registers together
-RUN = GROUP * BLOCK
-
-Tensor: TypeAlias = tuple[Plane, int, int, int, int]  # its channels, height, width and rows
-Filters: TypeAlias = tuple[Plane, Plane, int]  # weights, where each one's term is, and their count
-Ending: TypeAlias = tuple[Plane, Plane, int, float]  # bias, addend, whether it counts, and a floor
+SUMS = QUAD * QUAD * BLOCK  # one block of a quad
+_ROWS = QUAD if VECTORS == 1 else 1  # of a quad, whose sums are in registers together
+_PIXELS = _ROWS * QUAD
 
 
-@kernel
-def pack(y: int, planar: Tensor, blocked: Tensor) -> None:
-    source, channels, height, width, _ = planar
-    result, _c, _h, _w, rows = blocked
-    for vector in range((channels + LANES - 1) // LANES):
-        first = vector * LANES
-        for x in range(width):
-            value = load_spaced(source, y + first * height, x, height * width, channels - first)
-            put(result, y + first // BLOCK * rows, x * BLOCK + first % BLOCK, value)
+class Filters(NamedTuple):
+    weights: Plane  # in each row, a block of outputs for each term
+    taps: Plane  # one row: how many elements from a pixel each of its terms is
 
 
-@kernel
-def unpack(y: int, blocked: Tensor, planar: Tensor) -> None:
-    source, channels, height, width, rows = blocked
-    result, _c, _h, _w, _ = planar
-    for channel in range(channels):
-        row = y + channel // BLOCK * rows
-        for site in range((width + LANES - 1) // LANES):
-            value = load_spaced(source, row, site * LANES * BLOCK + channel % BLOCK, BLOCK, LANES)
-            store(result, y + channel * height, site * LANES, value)
+class Ending(NamedTuple):
+    """What becomes of the weighted sums: `result = max(least, sums + bias + addend)`."""
+
+    bias: Plane
+    addend: Plane
+    adds: int  # whether there is an addend
+    least: float
+    result: Tensor
 
 
 @kernel
 def multiply(
-    source: Plane, y: int, x: int, spacing: int, filters: Filters, row: int, out: Plane, at: int
+    source: Plane,
+    at: int,
+    pixels: int,
+    across: int,
+    down: int,
+    filters: Filters,
+    row: int,
+    out: Plane,
+    to: int,
 ) -> None:
-    """A block of weighted sums for each pixel of a group, by one row of the weights."""
-    weights, taps, count = filters
-    sums = scratch(RUN)
-    for vector in range(GROUP * VECTORS):
+    """A block of weighted sums for each of some pixels, by one row of the weights.
+
+    The pixels lie in rows of `QUAD`, `across` and `down` elements apart.
+    """
+    sums = scratch(SUMS)
+    for vector in range(pixels * VECTORS):
         put(sums, 0, vector * LANES, 0)
-    for term in range(count):
-        first = x + load_index(taps, 0, term)
-        for pixel in range(GROUP):
-            value = load_one(source, y, first + pixel * spacing)
+    for term in range(filters.taps.shape[1]):
+        first = at + filters.taps[0, term]
+        for pixel in range(pixels):
+            value = load_one(source, 0, first + pixel // QUAD * down + pixel % QUAD * across)
             for vector in range(VECTORS):
                 place = pixel * BLOCK + vector * LANES
-                weight = load(weights, row, term * BLOCK + vector * LANES)
+                weight = load(filters.weights, row, term * BLOCK + vector * LANES)
                 put(sums, 0, place, load(sums, 0, place) + value * weight)
-    for vector in range(GROUP * VECTORS):
-        put(out, 0, at + vector * LANES, load(sums, 0, vector * LANES))
+    for vector in range(pixels * VECTORS):
+        put(out, 0, to + vector * LANES, load(sums, 0, vector * LANES))
 
 
 @kernel
-def finish(sums: Plane, at: int, ending: Ending, block: int, result: Plane, y: int, x: int) -> None:
-    """Write one block of one pixel."""
-    bias, addend, adds, least = ending
-    for vector in range(VECTORS):
-        lane = vector * LANES
-        value = load(sums, 0, at + lane) + load(bias, block, lane)
-        if adds:
-            value += load(addend, y, x * BLOCK + lane)
-        put(result, y, x * BLOCK + lane, maximum(least, value))
+def finish(sums: Plane, ending: Ending, block: int, y: int, x: int, pixels: int, zoom: int) -> None:
+    """Write one block of a quad's pixels, `zoom` apart."""
+    for pixel in range(QUAD * QUAD):
+        if holds(pixels, pixel):
+            row = block * ending.result.rows + y + pixel // QUAD * zoom
+            for vector in range(VECTORS):
+                lane = vector * LANES
+                column = (x + pixel % QUAD * zoom) * BLOCK + lane
+                value = load(sums, 0, pixel * BLOCK + lane) + load(ending.bias, block, lane)
+                if ending.adds:
+                    value += load(ending.addend, row, column)
+                put(ending.result.plane, row, column, maximum(ending.least, value))
 
 
 @kernel
 def direct(
-    y: int,
+    job: int,
+    jobs: int,
+    quads: Quads,
     source: Plane,
     filters: Filters,
     ending: Ending,
-    tensor: Tensor,
     stride: int,
     spacing: int,
     zoom: int,
 ) -> None:
-    """One row of any convolution. In `source`, the terms of neighbours lie `spacing` apart."""
-    result, channels, _, width, rows = tensor
-    sums = scratch(RUN)
-    for group in range((width // zoom + GROUP - 1) // GROUP):
-        x = group * GROUP
-        for block in range((channels + BLOCK - 1) // BLOCK):
-            if spacing == BLOCK:  # a constant saves a register for each pixel
-                multiply(source, y * stride, x * BLOCK, BLOCK, filters, block, sums, 0)
-            else:
-                multiply(source, y * stride, x * spacing, spacing, filters, block, sums, 0)
+    """Any convolution. In `source`, the terms of neighbours in a row lie `spacing` apart."""
+    sums = scratch(SUMS)
+    down = stride * source.strides[0] // source.itemsize
+    first, last = share_of(quads, job, jobs, 1)
+    for index in range(first, last):
+        y, x, pixels = quad_at(quads, index)
+        for block in range((ending.result.channels + BLOCK - 1) // BLOCK):
+            for row in range(0, QUAD, _ROWS):
+                at, to = (y + row) * down + x * spacing, row * QUAD * BLOCK
+                if spacing == BLOCK:  # a constant saves a register for each pixel
+                    multiply(source, at, _PIXELS, BLOCK, down, filters, block, sums, to)
+                elif spacing == 2 * BLOCK:
+                    multiply(source, at, _PIXELS, 2 * BLOCK, down, filters, block, sums, to)
+                elif spacing == 2:
+                    multiply(source, at, _PIXELS, 2, down, filters, block, sums, to)
+                else:
+                    multiply(source, at, _PIXELS, spacing, down, filters, block, sums, to)
             for dy in range(zoom):
-                row = block * rows + y * zoom + dy
                 for dx in range(zoom):
-                    for i in range(min(GROUP, width // zoom - x)):
-                        finish(sums, i * BLOCK, ending, block, result, row, (x + i) * zoom + dx)
+                    finish(sums, ending, block, y * zoom + dy, x * zoom + dx, pixels, zoom)

@@ -13,9 +13,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from dsr_ros.compute import lanes, simd
+from dsr_ros.compute import cpu_lanes, lanes, primitives, simd
 from dsr_ros.compute.backend import JIT_OPTIONS, TILE, Backend, Shape, Step, kernel, tile_shape
-from dsr_ros.compute.lanes import Plane, add_total, claim, splat
+from dsr_ros.compute.cpu_lanes import add_total, claim
+from dsr_ros.compute.lanes import Plane, splat
 from dsr_ros.compute.simd import LANES
 
 _ROWS = 8  # that a thread claims at a time
@@ -84,13 +85,13 @@ def _sweep_and_sum(
 def _work_off(thread: int, progress: Plane, count: int, args: tuple) -> None:
     job = _next_job(progress, thread, count)
     while job >= 0:
-        site(job, *args)
+        site(job, count, *args)
         job = _next_job(progress, thread, count)
 
 
 @cache
 def _foundations() -> str:
-    return inspect.getsource(lanes) + inspect.getsource(simd)
+    return "".join(map(inspect.getsource, (cpu_lanes, lanes, primitives, simd)))
 
 
 @cache
@@ -107,7 +108,7 @@ def _fingerprint(function: Any) -> str:
 
 
 def _field_names(kind: Any) -> list:
-    members = kind if isinstance(kind, tuple | numba.types.BaseTuple) else ()
+    members: Any = kind if isinstance(kind, tuple | numba.types.BaseTuple) else ()
     return [getattr(kind, "fields", ()), *map(_field_names, members)]
 
 
@@ -167,7 +168,7 @@ class CpuBackend(Backend):
         return self._shared(function, sweep, values, shape[0] * shape[1] // _PIXELS_PER_THREAD)
 
     def bind_jobs(self, function: Any, count: int, *args: Any) -> Step:
-        """A step that runs a kernel of `(job, ...)` for `count` jobs of some microseconds each."""
+        """A step that runs a kernel of `(job, count, ...)` for jobs of some microseconds each."""
         return self._shared(function, _work_off, (count, args), count // _JOBS_PER_THREAD)
 
     def _shared(self, function: Any, sweep: Any, values: tuple, most_threads: int) -> Step:

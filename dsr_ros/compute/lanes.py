@@ -1,14 +1,13 @@
 """What kernels are made of, as LLVM vector code. `lanes.cuh` says the same in CUDA."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from dsr_ros.compute.primitives import Memory, primitive
 from dsr_ros.compute.simd import (
     FEATURES,
     FLAGS,
@@ -16,76 +15,20 @@ from dsr_ros.compute.simd import (
     INT,
     INTS,
     LANES,
+    LONG,
     MASK,
     VEC,
     broadcast,
     call,
     shuffle,
-    widened,
 )
 
 Vec: TypeAlias = Any  # a float for each pixel of a site
 Mask: TypeAlias = Any  # a flag for each pixel of a site
 Plane: TypeAlias = Any  # a 2-D array from `Backend.plane`
 
-_LONG = ir.IntType(64)
 _RAMP = list(range(LANES))
 _PERMUTE = {8: "llvm.x86.avx2.permps", 16: "llvm.x86.avx512.permvar.sf.512"}
-
-
-class _Plane:
-    """A plane in generated code. Indices may be negative: they reach into the margin."""
-
-    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
-        array = context.make_array(kind)(context, builder, value)
-        self.builder, self.data = builder, array.data
-        self.item = context.get_data_type(kind.dtype)
-        self.size = context.get_abi_sizeof(self.item)
-        self.width = builder.extract_value(array.shape, 1)
-        self.stride = builder.extract_value(array.strides, 0)
-
-    def address(self, y: Any, x: Any, lanes: int = 0) -> Any:
-        b = self.builder
-        row = b.gep(b.bitcast(self.data, cgutils.voidptr_t), [b.mul(y, self.stride)])
-        item = b.gep(b.bitcast(row, self.item.as_pointer()), [x])
-        return b.bitcast(item, ir.VectorType(self.item, lanes).as_pointer()) if lanes else item
-
-    def load(self, y: Any, x: Any, lanes: int = LANES) -> Any:
-        return self.builder.load(self.address(y, x, lanes), align=1)
-
-    def offsets(self, y: Any, x: Any) -> Any:
-        """How many elements from the first each lane's (y, x) is."""
-        b = self.builder
-        pitch = broadcast(b, b.trunc(b.sdiv(self.stride, _LONG(self.size)), INT))
-        return b.add(b.mul(b.fptosi(y, INTS), pitch), b.fptosi(x, INTS))
-
-    def to_float(self, items: Any) -> Any:
-        return items if items.type == FLOATS else self.builder.uitofp(items, FLOATS)
-
-
-def _primitive(result: Any) -> Callable[[Callable], Any]:
-    """Make `emit(builder, ...)` callable from kernels. Arguments typed `Vec` may be numbers."""
-
-    def define(emit: Callable) -> Any:
-        parameters = list(inspect.signature(emit).parameters.values())
-
-        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = widened(context, builder, signature, args)
-            for i, kind in enumerate(signature.args):
-                if isinstance(kind, types.Array):
-                    values[i] = _Plane(context, builder, kind, args[i])
-                elif parameters[i + 1].annotation is int:
-                    values[i] = context.cast(builder, args[i], kind, types.int64)
-            return emit(builder, *values) or context.get_dummy_value()
-
-        def typer(_: Any, *kinds: Any) -> Any:
-            return result(*kinds), lower
-
-        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
-        typer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
-        return intrinsic(typer)
-
-    return define
 
 
 def _lanewise(b: Any, kind: Any, make: Callable[[Any], Any]) -> Any:
@@ -103,90 +46,90 @@ def _bits(b: Any, mask: Any) -> Any:
     return b.bitcast(mask, ir.IntType(LANES))
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def splat(b: Any, value: Vec) -> Vec:
     return value
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def columns(b: Any, x: int) -> Vec:
     """Each pixel's column."""
     return b.sitofp(b.add(broadcast(b, b.trunc(x, INT)), INTS(_RAMP)), FLOATS)
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def where(b: Any, mask: Mask, yes: Vec, no: Vec) -> Vec:
     return b.select(mask, yes, no)
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def minimum(b: Any, p: Vec, q: Vec) -> Vec:
     """The smaller; `q` if either is NaN."""
     return _select(b, "<", p, q)
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def maximum(b: Any, p: Vec, q: Vec) -> Vec:
     """The larger; `q` if either is NaN."""
     return _select(b, ">", p, q)
 
 
-@_primitive(MASK)
+@primitive(MASK)
 def known(b: Any, value: Vec) -> Mask:
     """Where the value is not NaN."""
     return b.fcmp_ordered("ord", value, value)
 
 
-@_primitive(types.boolean)
+@primitive(types.boolean)
 def anywhere(b: Any, mask: Mask) -> Any:
     bits = _bits(b, mask)
     return b.icmp_unsigned("!=", bits, bits.type(0))
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def floor(b: Any, value: Vec) -> Vec:
     return call(b, f"llvm.floor.v{LANES}f32", FLOATS, value)
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def sqrt(b: Any, value: Vec) -> Vec:
     return call(b, f"llvm.sqrt.v{LANES}f32", FLOATS, value)
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def power_of_two(b: Any, whole: Vec) -> Vec:
     """2 ** whole, for whole numbers from -126 to 127."""
     biased = b.fadd(whole, FLOATS([2.0**23 + 127] * LANES))
     return b.bitcast(b.shl(b.bitcast(biased, INTS), INTS([23] * LANES)), FLOATS)
 
 
-@_primitive(VEC)
+@primitive(VEC)
 def exponent(b: Any, value: Vec) -> Vec:
     """floor(log2(value)), for a positive value."""
     biased = b.lshr(b.bitcast(value, INTS), INTS([23] * LANES))
     return b.sitofp(b.sub(biased, INTS([127] * LANES)), FLOATS)
 
 
-@_primitive(VEC)
-def load(b: Any, plane: _Plane, y: int, x: int) -> Vec:
+@primitive(VEC)
+def load(b: Any, plane: Memory, y: int, x: int) -> Vec:
     return plane.to_float(plane.load(y, x))
 
 
-@_primitive(VEC)
-def load_one(b: Any, plane: _Plane, y: int, x: int) -> Vec:
+@primitive(VEC)
+def load_one(b: Any, plane: Memory, y: int, x: int) -> Vec:
     """One element, for every pixel."""
     value = b.load(plane.address(y, x))
     return broadcast(b, b.fptrunc(value, FLOATS.element))
 
 
-@_primitive(VEC)
-def load_channel(b: Any, plane: _Plane, y: int, x: int) -> Vec:
+@primitive(VEC)
+def load_channel(b: Any, plane: Memory, y: int, x: int) -> Vec:
     """Every third element from `x` on: a channel of an interleaved image."""
     return plane.to_float(shuffle(b, plane.load(y, x, 3 * LANES), [3 * i for i in _RAMP]))
 
 
-@_primitive(VEC)
-def load_cells(b: Any, plane: _Plane, y: int, x: int, offset: Vec) -> Vec:
+@primitive(VEC)
+def load_cells(b: Any, plane: Memory, y: int, x: int, offset: Vec) -> Vec:
     """Elements at `x + offset`, where no pixel's offset is above its place in the site."""
     row, index = plane.load(y, x), b.fptosi(offset, INTS)
     if "+avx2" in FEATURES:  # LLVM does not find this instruction by itself
@@ -194,8 +137,8 @@ def load_cells(b: Any, plane: _Plane, y: int, x: int, offset: Vec) -> Vec:
     return _lanewise(b, plane.item, lambda i: b.extract_element(row, b.extract_element(index, i)))
 
 
-@_primitive(VEC)
-def gather(b: Any, plane: _Plane, y: Vec, x: Vec) -> Vec:
+@primitive(VEC)
+def gather(b: Any, plane: Memory, y: Vec, x: Vec) -> Vec:
     """Elements anywhere in the plane or its margin."""
     index = plane.offsets(y, x)
     return plane.to_float(
@@ -203,8 +146,8 @@ def gather(b: Any, plane: _Plane, y: Vec, x: Vec) -> Vec:
     )
 
 
-@_primitive(VEC)
-def gather_channel(b: Any, plane: _Plane, y: Vec, x: Vec, channel: int) -> Vec:
+@primitive(VEC)
+def gather_channel(b: Any, plane: Memory, y: Vec, x: Vec, channel: int) -> Vec:
     """The bytes at `x + channel`. All three channels come from the same reads."""
     index = plane.offsets(y, x)
 
@@ -216,8 +159,8 @@ def gather_channel(b: Any, plane: _Plane, y: Vec, x: Vec, channel: int) -> Vec:
     return b.sitofp(b.and_(shifted, INTS([255] * LANES)), FLOATS)
 
 
-@_primitive(types.none)
-def store(b: Any, plane: _Plane, y: int, x: int, value: Vec) -> None:
+@primitive(types.none)
+def store(b: Any, plane: Memory, y: int, x: int, value: Vec) -> None:
     """Write the pixels that lie in the plane. An integer plane gets them rounded, or else 0."""
     if isinstance(plane.item, ir.IntType):
         value = b.fadd(value, FLOATS([0.5] * LANES))
@@ -225,15 +168,15 @@ def store(b: Any, plane: _Plane, y: int, x: int, value: Vec) -> None:
         value = b.fptosi(b.select(fits, value, FLOATS(None)), INTS)
         value = b.trunc(value, ir.VectorType(plane.item, LANES))
     room = b.sub(plane.width, x)
-    with b.if_else(b.icmp_signed(">=", room, _LONG(LANES)), likely=True) as (whole, part):
+    with b.if_else(b.icmp_signed(">=", room, LONG(LANES)), likely=True) as (whole, part):
         with whole:
             b.store(value, plane.address(y, x, LANES), align=1)
         with part, cgutils.for_range(b, room) as loop:
             b.store(b.extract_element(value, loop.index), plane.address(y, b.add(x, loop.index)))
 
 
-@_primitive(types.none)
-def scatter_min(b: Any, plane: _Plane, y: Vec, x: Vec, value: Vec, mask: Mask) -> None:
+@primitive(types.none)
+def scatter_min(b: Any, plane: Memory, y: Vec, x: Vec, value: Vec, mask: Mask) -> None:
     """Atomically lower elements to positive values, whose bits sort as they do. NaN is highest."""
     index = cgutils.alloca_once_value(b, plane.offsets(y, x))
     bits = cgutils.alloca_once_value(b, b.bitcast(value, INTS))
@@ -250,63 +193,3 @@ def scatter_min(b: Any, plane: _Plane, y: Vec, x: Vec, value: Vec, mask: Mask) -
     b.atomic_rmw("umin", b.gep(b.bitcast(plane.data, INT.as_pointer()), [place]), key, "monotonic")
     b.branch(test)
     b.position_at_end(done)
-
-
-# The rest is for the CPU alone: its convolutions and its scheduler.
-
-
-_with_constants: Any = intrinsic(prefer_literal=True)
-
-
-@_with_constants
-def scratch(_: Any, size: Any) -> Any:
-    """A plane of one row on the stack, or in registers if all its indices are constants."""
-    kind = types.Array(types.float32, 2, "A")
-
-    def lower(context: Any, b: Any, signature: Any, args: Any) -> Any:
-        with b.goto_entry_block():
-            data = b.alloca(ir.ArrayType(FLOATS.element, size.literal_value))
-        data.align = 64
-        array = context.make_array(kind)(context, b)
-        array.data = b.bitcast(data, FLOATS.element.as_pointer())
-        return array._getvalue()
-
-    return kind(size), lower
-
-
-@_primitive(types.int64)
-def load_index(b: Any, plane: _Plane, y: int, x: int) -> Any:
-    """One element of an int64 plane."""
-    return b.load(plane.address(y, x))
-
-
-@_primitive(VEC)
-def load_spaced(b: Any, plane: _Plane, y: int, x: int, spacing: int, count: int) -> Vec:
-    """`count` elements that lie `spacing` apart. Further lanes repeat the first."""
-
-    def element(lane: Any) -> Any:
-        place = b.zext(lane, _LONG)
-        place = b.select(b.icmp_signed("<", place, count), place, _LONG(0))
-        return b.load(plane.address(y, b.add(x, b.mul(place, spacing))))
-
-    return _lanewise(b, plane.item, element)
-
-
-@_primitive(types.none)
-def put(b: Any, plane: _Plane, y: int, x: int, value: Vec) -> None:
-    """`store`, where there is certain to be room."""
-    b.store(value, plane.address(y, x, LANES), align=1)
-
-
-@_primitive(types.int64)
-def claim(b: Any, counters: _Plane, row: int) -> Any:
-    """Atomically add one to a row's counter, and return what it held."""
-    return b.atomic_rmw("add", counters.address(row, _LONG(0)), _LONG(1), "monotonic")
-
-
-@_primitive(types.none)
-def add_total(b: Any, total: _Plane, value: Vec) -> None:
-    """Atomically add all pixels' values to a float64."""
-    wide = b.fpext(value, ir.VectorType(total.item, LANES))
-    summed = call(b, f"llvm.vector.reduce.fadd.v{LANES}f64", total.item, total.item(0), wide)
-    b.atomic_rmw("fadd", total.data, summed, "monotonic")

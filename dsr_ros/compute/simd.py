@@ -12,7 +12,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 LANES = 16 if "+avx512f" in FEATURES else 8
-INT = ir.IntType(32)
+INT, LONG = ir.IntType(32), ir.IntType(64)
 FLOATS, INTS, FLAGS = (ir.VectorType(t, LANES) for t in (ir.FloatType(), INT, ir.IntType(1)))
 
 

@@ -1,31 +1,25 @@
 """3x3 convolutions by Winograd's F(4x4, 3x3), after Lavin and Gray (2016).
 
-Pixels and filters are taken for polynomials, and multiplied at 6x6 points. So a tile of 4x4 results
+Pixels and filters are taken for polynomials, and multiplied at 6x6 points. So a quad of 4x4 results
 takes 36 products for each pair of channels, in place of 144.
 """
 
 import numpy as np
 
 from dsr_ros.compute.backend import kernel
-from dsr_ros.compute.convolution import (
-    BLOCK,
-    GROUP,
-    RUN,
-    VECTORS,
-    Ending,
-    Filters,
-    Tensor,
-    finish,
-    multiply,
-)
-from dsr_ros.compute.lanes import Plane, load, put, scratch
+from dsr_ros.compute.convolution import SUMS, Ending, Filters, finish, multiply
+from dsr_ros.compute.cpu_lanes import put, scratch
+from dsr_ros.compute.lanes import Plane, load
+from dsr_ros.compute.quads import QUAD, Quads, quad_at, share_of
 from dsr_ros.compute.simd import LANES
+from dsr_ros.compute.tensors import BLOCK, VECTORS, Tensor
 
-TILE, POINTS = 4, 36
-JOB = 24  # tiles
+POINTS = 36
 WIDEST = 128  # the most input channels
+GROUP = 12 // VECTORS  # quads whose sums are in registers together
+RUN = GROUP * BLOCK
 SQUARE, LINE = POINTS * BLOCK, 6 * LANES
-PRODUCTS = POINTS * RUN  # one block of a group of tiles, at every point
+PRODUCTS = POINTS * RUN  # one block of a group of quads, at every point
 SPECTRA = PRODUCTS * WIDEST // BLOCK
 
 # At 0, 1, -1, 2, -2 and infinity.
@@ -74,7 +68,7 @@ def from_points(source: Plane, x: int, dx: int, out: Plane, at: int, step: int) 
 
 
 @kernel
-def read_tile(source: Plane, y: int, x: int, spectra: Plane, at: int) -> None:
+def read_quad(source: Plane, y: int, x: int, spectra: Plane, at: int) -> None:
     half = scratch(SQUARE)
     for i in range(6):
         to_points(source, y - 1, x + (i - 1) * BLOCK, 1, 0, half, i * LANES, LINE)
@@ -83,45 +77,36 @@ def read_tile(source: Plane, y: int, x: int, spectra: Plane, at: int) -> None:
 
 
 @kernel
-def restore_tile(products: Plane, at: int, tile: Plane) -> None:
+def restore_quad(products: Plane, at: int, sums: Plane) -> None:
     half = scratch(SQUARE)
     for vector in range(VECTORS):
         for i in range(6):
             from_points(products, at + vector * LANES + i * RUN, 6 * RUN, half, i * LANES, LINE)
-        for i in range(TILE):
-            from_points(half, i * LINE, LANES, tile, i * TILE * BLOCK + vector * LANES, BLOCK)
+        for i in range(QUAD):
+            from_points(half, i * LINE, LANES, sums, i * QUAD * BLOCK + vector * LANES, BLOCK)
 
 
 @kernel
-def convolve(job: int, source: Plane, filters: Filters, ending: Ending, tensor: Tensor) -> None:
-    """`JOB` tiles, in reading order, of a convolution with a padding of 1."""
-    result, channels, height, width, rows = tensor
-    _weights, _taps, inputs = filters
+def convolve(
+    job: int, jobs: int, quads: Quads, source: Tensor, filters: Filters, ending: Ending
+) -> None:
+    """A convolution with a padding of 1."""
     spectra = scratch(SPECTRA)
     products = scratch(PRODUCTS)
-    tile = scratch(SQUARE)
-    across = (width + TILE - 1) // TILE
-    total = across * ((height + TILE - 1) // TILE)
-    for group in range((min(JOB, total - job * JOB) + GROUP - 1) // GROUP):
-        first = job * JOB + group * GROUP
+    sums = scratch(SUMS)
+    start, stop = share_of(quads, job, jobs, GROUP)
+    for first in range(start, stop, GROUP):
         for member in range(GROUP):
-            index = min(first + member, total - 1)
-            y = index // across * TILE
-            x = index % across * TILE
-            for vector in range((inputs + LANES - 1) // LANES):
-                block = vector // VECTORS
-                lane = vector % VECTORS * LANES
+            y, x, _ = quad_at(quads, min(first + member, stop - 1))
+            for channel in range(0, source.channels, LANES):
+                block, lane = channel // BLOCK, channel % BLOCK
                 at = block * PRODUCTS + member * BLOCK + lane
-                read_tile(source, block * rows + y, x * BLOCK + lane, spectra, at)
-        for block in range((channels + BLOCK - 1) // BLOCK):
+                read_quad(source.plane, block * source.rows + y, x * BLOCK + lane, spectra, at)
+        for block in range((ending.result.channels + BLOCK - 1) // BLOCK):
             for point in range(POINTS):
-                at = point * RUN
-                multiply(spectra, 0, at, BLOCK, filters, block * POINTS + point, products, at)
-            for member in range(min(GROUP, total - first)):
-                y = (first + member) // across * TILE
-                x = (first + member) % across * TILE
-                restore_tile(products, member * BLOCK, tile)
-                for dy in range(min(TILE, height - y)):
-                    for dx in range(min(TILE, width - x)):
-                        at = (dy * TILE + dx) * BLOCK
-                        finish(tile, at, ending, block, result, block * rows + y + dy, x + dx)
+                at, row = point * RUN, block * POINTS + point
+                multiply(spectra, at, GROUP, BLOCK, QUAD * BLOCK, filters, row, products, at)
+            for member in range(min(GROUP, stop - first)):
+                y, x, pixels = quad_at(quads, first + member)
+                restore_quad(products, member * BLOCK, sums)
+                finish(sums, ending, block, y, x, pixels, 1)

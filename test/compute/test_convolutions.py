@@ -1,7 +1,6 @@
 """Our CPU convolutions, held to ONNX Runtime and to plain NumPy."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,10 +11,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dsr_ros import DsrError
 from dsr_ros.compute import winograd
+from dsr_ros.compute.backend import TILE
+from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.tensors import Tensor
 from dsr_ros.models.model import Model
+from dsr_ros.models.numba_network import Network
 from dsr_ros.models.numba_runtime import NumbaRuntime
 from dsr_ros.models.onnx_runtime import OnnxRuntime
-from dsr_ros.models.progressive import INPUTS, wiring
+from dsr_ros.models.progressive import INPUTS, Layer, wiring
 
 
 def features(scale, height, width):
@@ -36,16 +39,44 @@ def run(runtime, scale, inputs):
     return output
 
 
-def plain(layers, weights, inputs):
-    tensors = {name: each[0] for name, each in zip(INPUTS, inputs, strict=True)}
+def enlarged(tiles, image):
+    return np.kron(tiles, np.ones((image.shape[-2] // len(tiles),) * 2)) > 0
+
+
+def plain(layers, weights, inputs, tiles=None):
+    tensors = {name: each[0] for name, each in zip(INPUTS, inputs, strict=False)}
     for layer in layers:
         x = np.pad(tensors[layer.source], [(0, 0), *[(layer.padding,) * 2] * 2])
         x = sliding_window_view(x, (layer.side,) * 2, (1, 2))[:, :: layer.stride, :: layer.stride]
         x = np.tensordot(weights[f"{layer.name}.weight"], x, [(1, 2, 3), (0, 3, 4)])
         x = (x + weights[f"{layer.name}.bias"][:, None, None]).repeat(layer.zoom, 1)
         x = x.repeat(layer.zoom, 2) + tensors.get(layer.addend, 0)
-        tensors[layer.name] = x.clip(0) if layer.relu else x
+        x = x.clip(0) if layer.relu else x
+        tensors[layer.name] = x = x if tiles is None else x * enlarged(tiles, x)
     return x[None]
+
+
+def bound(layers, inputs, threads, tiles=None):
+    """Random weights; and a function that runs the layers with them, on such inputs."""
+    backend, rng, weights = CpuBackend(threads), np.random.default_rng(0), {}
+    for layer in layers:
+        spread = layer.inputs**-0.5 / layer.side
+        weights[f"{layer.name}.weight"] = rng.normal(0, spread, layer.filters)
+        weights[f"{layer.name}.bias"] = rng.normal(size=layer.outputs)
+    arrays = [backend.dense(each.shape) for each in inputs]
+    output = backend.dense(plain(layers, weights, inputs).shape, np.nan)
+    network = Network(backend, tiles)
+    tensors = dict(zip(INPUTS, map(Tensor.planar, arrays), strict=False))
+    network.add(layers, weights, tensors, Tensor.planar(output))
+
+    def call(inputs):
+        for array, each in zip(arrays, inputs, strict=True):
+            array[...] = each
+        for step in network.steps:
+            step()
+        return output
+
+    return weights, call
 
 
 def assert_close(ours, theirs):
@@ -67,19 +98,50 @@ SIDE = st.integers(1, 14)
 
 @given(st.lists(LEVEL, min_size=1, max_size=3), st.integers(0, 3), SIDE, SIDE, st.integers(1, 5))
 def test_any_widths_and_sizes(levels, power, height, width, threads):
-    scale, rng, weights = 2 ** min(power, len(levels)), np.random.default_rng(height), {}
-    shape = dict(zip(("widths", "blocks"), zip(*levels, strict=True), strict=True))
-    layers = wiring(scale, **shape)
-    for layer in layers:
-        spread = layer.inputs**-0.5 / layer.side
-        weights[f"{layer.name}.weight"] = rng.normal(0, spread, layer.filters)
-        weights[f"{layer.name}.bias"] = rng.normal(size=layer.outputs)
-    model = SimpleNamespace(
-        graphs={scale: SimpleNamespace(layers=shape)},
-        read=lambda *_: safetensors.numpy.save(weights),
-    )
+    scale = 2 ** min(power, len(levels))
+    layers = wiring(scale, *zip(*levels, strict=True))
     inputs = features(scale, height << len(levels), width << len(levels))
-    assert_close(run(NumbaRuntime(model, threads), scale, inputs), plain(layers, weights, inputs))
+    weights, call = bound(layers, inputs, threads)
+    call([each + 100 for each in inputs])
+    assert_close(call(inputs), plain(layers, weights, inputs))
+
+
+def test_one_input_and_a_layer_that_adds_to_its_own_source():
+    layers = [
+        Layer("down", INPUTS[0], 12, 8, side=2, stride=2),
+        Layer("residual", "down", 12, 12, addend="down", relu=True),
+        Layer("again", "residual", 12, 12, addend="residual"),
+    ]
+    inputs = features(1, 64, 96)[:1]
+    weights, call = bound(layers, inputs, 2)
+    assert_close(call(inputs), plain(layers, weights, inputs))
+
+
+NARROW = st.tuples(st.integers(1, 34), st.integers(0, 1))
+TILES = st.integers(1, 5)
+
+
+@given(st.lists(NARROW, min_size=1, max_size=4), st.integers(0, 3), TILES, TILES, st.integers(1, 3))
+def test_tiles_mask_every_layer_whatever_ran_before(levels, power, down, across, threads):
+    scale, rng = 2 ** min(power, len(levels)), np.random.default_rng(down * across)
+    layers = wiring(scale, *zip(*levels, strict=True))
+    inputs, tiles = features(scale, down * TILE, across * TILE), np.ones((down, across), "f4")
+    weights, call = bound(layers, inputs, threads, tiles)
+    call([each * np.nan for each in inputs])
+    for share in (0.3, 0.6, 0, 1, 0.5):
+        tiles[...] = rng.random(tiles.shape) < share
+        cells, pixels = (rng.normal(size=each.shape) for each in inputs)
+        output = call([cells, np.where(enlarged(tiles, pixels), pixels, np.nan)])
+        expected = plain(layers, weights, [cells, pixels], tiles)
+        assert_close(np.where(enlarged(tiles, output), output, 0), expected)
+
+
+def test_a_third_input_is_the_tiles():
+    model, inputs, tiles = Model.load("bicubic"), features(2, 48, 64), np.eye(3, 4)
+    weights = safetensors.numpy.load(model.read(2, "safetensors"))
+    expected = plain(wiring(2, **model.graphs[2].layers), weights, inputs, tiles)
+    output = run(NumbaRuntime(model, 1), 2, [*inputs, tiles[None, None]])
+    assert_close(np.where(enlarged(tiles, output), output, 0), expected)
 
 
 def test_products_are_counted_as_in_training_but_for_winograd(monkeypatch):
