@@ -1,8 +1,9 @@
 """Run kernels on a GPU through CuPy: a thread for each pixel and a block for each tile."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -71,15 +72,28 @@ def _compile(source: str) -> Any:
     return compiled
 
 
+@contextmanager
+def garbage_kept() -> Iterator[None]:
+    """Freeing an old engine or graph in the middle of a capture would spoil the capture."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class CudaBackend(Backend):
     xp = cupy
-    tile_pixels = 1 << 26
+    tile_pixels = 3_200_000  # up to 2048x1536 in one piece
 
     def __init__(self) -> None:
         self.device = cupy.cuda.Device()
         self.stream = cupy.cuda.Stream(non_blocking=True)
-        name = cupy.cuda.runtime.getDeviceProperties(self.device.id)["name"].decode()
-        self.name = f"{name}, sm_{self.device.compute_capability}"
+        card = cupy.cuda.runtime.getDeviceProperties(self.device.id)
+        self.capability, cores = self.device.compute_capability, card["multiProcessorCount"]
+        self.name = f"{card['name'].decode()}, sm_{self.capability}, {cores} SMs"
 
     def address(self, array: Any) -> int:
         return array.data.ptr
@@ -110,13 +124,18 @@ class CudaBackend(Backend):
 
     def capture(self, steps: Sequence[Step]) -> Step:
         """One CUDA graph that does what the steps do."""
-        self.stream.begin_capture(cupy.cuda.runtime.streamCaptureModeThreadLocal)
-        try:
-            for step in steps:
-                step()
-        finally:
-            graph = self.stream.end_capture()
-        return partial(graph.launch, self.stream)
+        with garbage_kept():
+            self.stream.begin_capture(cupy.cuda.runtime.streamCaptureModeThreadLocal)
+            try:
+                for step in steps:
+                    step()
+            finally:
+                graph = self.stream.end_capture()
+
+        def replay(_keep_alive: Any = tuple(steps)) -> None:
+            graph.launch(self.stream)
+
+        return replay
 
     def bind(
         self, function: Any, shape: Shape, *args: Any, total: Plane = None, tiles: Plane = None

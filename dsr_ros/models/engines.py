@@ -42,12 +42,21 @@ def specialise(graph: bytes, shapes: Sequence[Sequence[int]], half: bool) -> byt
     return model.SerializeToString()
 
 
-class Engines:
-    """`trt` is the module `tensorrt` or `tensorrt_rtx`; `gpu` names the card and its kind."""
+def ports(graph: bytes) -> list[str]:
+    """The names of a graph's inputs, and then of its output."""
+    body = onnx.load_from_string(graph).graph
+    return [port.name for port in (*body.input, *body.output)]
 
-    def __init__(self, trt: Any, gpu: str) -> None:
-        self.trt, self.logger = trt, trt.Logger(trt.Logger.ERROR)
-        self.setting = (trt.__name__, trt.__version__, gpu, platform.machine(), _WORKSPACE)
+
+class Engines:
+    """`trt` is the module `tensorrt` or `tensorrt_rtx`; `gpu` tells the card from other kinds.
+
+    `capability` is its compute capability, such as "75".
+    """
+
+    def __init__(self, trt: Any, gpu: str, capability: str) -> None:
+        self.trt, self.logger, self.capability = trt, trt.Logger(trt.Logger.ERROR), capability
+        self.setting = (trt.__name__, trt.__version__, gpu, capability, platform.machine())
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         self.folder = Path(home, "dsr_ros", "engines")
 
@@ -63,6 +72,9 @@ class Engines:
         config.clear_flag(trt.BuilderFlag.TF32)  # where a graph is FP32, it carries depth
         if hasattr(trt.BuilderFlag, "REQUIRE_USER_ALLOCATION"):  # RTX: so that graphs can hold it
             config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
+        if target := getattr(getattr(trt, "ComputeCapability", None), f"SM{self.capability}", None):
+            config.num_compute_capabilities = 1  # RTX: left alone, it builds for all but Turing
+            config.set_compute_capability(target, 0)
         plan = builder.build_serialized_network(network, config)
         if plan is None:
             raise DsrError("TensorRT cannot build an engine for the network")
@@ -70,7 +82,7 @@ class Engines:
 
     def get(self, graph: bytes, load: Callable[[bytes], Any]) -> Any:
         """What `load` makes of the graph's engine, which is built anew if that gives None."""
-        key = hashlib.sha256(repr(self.setting).encode() + graph).hexdigest()
+        key = hashlib.sha256(repr((*self.setting, _WORKSPACE)).encode() + graph).hexdigest()
         path = self.folder / f"{key}.engine"
         stored = path.read_bytes() if path.is_file() else b""
         digest, plan = stored[:_DIGEST], stored[_DIGEST:]

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from dsr_ros.compute.backend import Step
 from dsr_ros.compute.cuda import CudaBackend
 from dsr_ros.errors import DsrError
-from dsr_ros.models.engines import Engines, specialise
+from dsr_ros.models.engines import Engines, ports, specialise
 from dsr_ros.models.model import Model
 from dsr_ros.models.runtime import Runtime
 
@@ -19,22 +21,26 @@ class TensorRtRuntime(Runtime):
         trt = import_module(module)
         self.name = f"cuda ({module} {trt.__version__}, {backend.name})"
         self.model, self.backend = model, backend
-        self._engines = Engines(trt, backend.name)
+        self._engines = Engines(trt, backend.name, backend.capability)
         self._loader = trt.Runtime(self._engines.logger)
+        self._user_managed = trt.ExecutionContextAllocationStrategy.USER_MANAGED
         self._capturable = True
 
     def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
         shapes, half = [array.shape for array in inputs], self.model.graphs[scale].half_precision
         graph = specialise(self.model.read(scale, "onnx"), shapes, half)
         engine = self._engines.get(graph, self._loader.deserialize_cuda_engine)
-        context = engine.create_execution_context()
+        context = engine.create_execution_context(self._user_managed)  # RTX allows no other
         if context is None:
             raise DsrError("TensorRT cannot set the engine up on this GPU")
-        for index, array in enumerate([*inputs, output]):
-            context.set_tensor_address(engine.get_tensor_name(index), self.backend.address(array))
+        memory = self.backend.dense([engine.device_memory_size_v2 + 1], 0, np.uint8)
+        context.set_device_memory(self.backend.address(memory), engine.device_memory_size_v2)
+        for name, array in zip(ports(graph), [*inputs, output], strict=True):
+            if not context.set_tensor_address(name, self.backend.address(array)):
+                raise DsrError(f"TensorRT refuses the memory for the network's {name}")
         stream = self.backend.stream.ptr
 
-        def step(_keep_alive: Any = (engine, inputs, output)) -> None:
+        def step(_keep_alive: Any = (self._loader, engine, memory, inputs, output)) -> None:
             if not context.execute_async_v3(stream):
                 raise RuntimeError("TensorRT failed to run the network")
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakSet
 
 import torch
 
 from dsr_ros.compute.backend import Step
-from dsr_ros.compute.cuda import CudaBackend
+from dsr_ros.compute.cuda import CudaBackend, garbage_kept
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import Model
 from dsr_ros.models.modules import load
 from dsr_ros.models.runtime import Runtime
-
-_WARM_UPS = 3  # cuDNN picks its algorithms in the first runs, which a graph must not record
 
 
 class TorchRuntime(Runtime):
@@ -24,6 +23,7 @@ class TorchRuntime(Runtime):
         self.name = f"cuda (PyTorch {torch.__version__}, {backend.name})"
         self.model, self.backend = model, backend
         self._stream = torch.cuda.ExternalStream(backend.stream.ptr, backend.device.id)
+        self._networks: WeakSet[Step] = WeakSet()
 
     def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
         dtype = torch.float16 if self.model.graphs[scale].half_precision else torch.float32
@@ -37,17 +37,21 @@ class TorchRuntime(Runtime):
             with torch.no_grad(), torch.cuda.stream(self._stream), exact:
                 target.copy_(network(*(source.to(**layout) for source in sources)))
 
-        for _ in range(_WARM_UPS):
-            step()
+        self._networks.add(step)
         return step
 
     def capture(self, steps: Sequence[Step]) -> Step:
         """PyTorch must do the capture, for its allocator to keep the graph's memory."""
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
-            super().capture(steps)()
+        # cuDNN searches for its algorithms once in each thread, and cannot during a capture.
+        # Only the networks run beforehand: other steps would change a stream's history.
+        for network in self._networks:
+            network()
+        graph, record = torch.cuda.CUDAGraph(), super().capture(steps)
+        capturing = torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local")
+        with garbage_kept(), capturing:
+            record()
 
-        def replay() -> None:
+        def replay(_keep_alive: Step = record) -> None:
             with torch.cuda.stream(self._stream):
                 graph.replay()
 

@@ -12,7 +12,7 @@ from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Camera, Rig
 from dsr_ros.limits import MAX_SIDE, check_size
 
-_DLPACK_CUDA = 2
+_DLPACK_CUDA = 2, 13  # device memory and managed memory
 
 
 def as_array(backend: Backend, image: Any) -> Any:
@@ -21,7 +21,7 @@ def as_array(backend: Backend, image: Any) -> Any:
         return image.filled(0)
     if isinstance(image, np.ndarray) or not hasattr(image, "__dlpack_device__"):
         return None if image is None else np.asarray(image)
-    if image.__dlpack_device__()[0] != _DLPACK_CUDA:
+    if image.__dlpack_device__()[0] not in _DLPACK_CUDA:
         return np.from_dlpack(image)
     if backend.xp is np:
         raise DsrError("the image is on a GPU, but this Upsampler runs on the CPU")

@@ -40,6 +40,7 @@ class Run:
         kind = Soap if recipe.optimizer == "soap" else torch.optim.Adam
         self.optimizer = kind(network.parameters(), self.schedule.rate)
 
+    @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)  # as in inference
     def train(
         self, sources: Sequence[Source], held_out: Sequence[Source], curves: Path, workers: int
     ) -> Batch:

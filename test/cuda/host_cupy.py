@@ -2,7 +2,7 @@
 
 Kernels are the GPU's own source, built by g++ and run thread by thread with every access checked
 against its allocation. As on a GPU, arrays are not NumPy's, a capture records without running,
-and allocating or copying to the host during one is an error.
+and allocating or copying to the host during one is an error. What CuPy refuses, this refuses.
 """
 
 import ctypes
@@ -21,6 +21,7 @@ _DEVICE = Path(__file__).with_name("host_device.h").read_text()
 _COMPILER = "g++", "-std=c++17", "-O1", "-U_FORTIFY_SOURCE", "-Werror=return-type", "-fPIC"
 
 sources = set()  # of every kernel that was compiled
+card = {"name": b"host", "multiProcessorCount": 8}
 log = []  # what the device was asked to do
 _extents = {}
 _state = SimpleNamespace(recording=None, broken=False)
@@ -35,6 +36,10 @@ def enqueue(work):
         _state.recording.append(work)
 
 
+def capturing():
+    return _state.recording is not None
+
+
 def break_context(broken=True):
     _state.broken = broken
 
@@ -45,10 +50,13 @@ def _blocking(what):
 
 
 class ndarray:  # noqa: N801
+    dlpack_type = 2
+
     def __init__(self, host):
         self.host = host
         self.shape, self.strides, self.ndim = host.shape, host.strides, host.ndim
         self.dtype, self.itemsize = host.dtype, host.itemsize
+        self.size, self.nbytes = host.size, host.nbytes
 
     @property
     def data(self):
@@ -56,14 +64,24 @@ class ndarray:  # noqa: N801
         _extents[self.host.ctypes.data] = whole.ctypes.data, whole.ctypes.data + whole.nbytes
         return SimpleNamespace(ptr=self.host.ctypes.data)
 
+    def __len__(self):
+        return len(self.host)
+
+    def __array__(self, *args, **kwargs):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+
     def __getitem__(self, index):
-        return ndarray(self.host[index])
+        index = index if isinstance(index, tuple) else (index,)
+        return ndarray(self.host[index if ... in index else (*index, ...)])
 
     def __setitem__(self, index, other):
-        enqueue(lambda: self.host.__setitem__(index, other.host))
+        if isinstance(other, ndarray):
+            enqueue(lambda: self.host.__setitem__(index, other.host))
+        else:
+            self[index].fill(other)
 
     def __dlpack_device__(self):
-        return 2, 0
+        return self.dlpack_type, 0
 
     def reshape(self, *shape):
         return ndarray(self.host.reshape(*shape))
@@ -72,15 +90,31 @@ class ndarray:  # noqa: N801
         return ndarray(self.host.view(dtype))
 
     def fill(self, value):
+        if np.ndim(value):
+            raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
         enqueue(lambda: self.host.fill(value))
 
-    def set(self, array, stream):
-        _blocking("upload")
-        np.copyto(self.host, array, "no")
+    def _check_copy(self, array):
+        if not isinstance(array, np.ndarray) or array.dtype != self.dtype:
+            raise TypeError("a copy takes a numpy.ndarray of the same dtype")
+        if array.shape != self.shape:
+            raise ValueError("Shape mismatch")
 
-    def get(self, stream, out, blocking):
+    def set(self, array, stream=None):
+        self._check_copy(array)
+        if not self.host.flags.forc:
+            raise RuntimeError("Cannot set to non-contiguous array")
+        _blocking("upload")
+        self.host[...] = array
+
+    def get(self, stream=None, out=None, blocking=True):
+        out = np.empty(self.shape, self.dtype) if out is None else out
+        self._check_copy(out)
+        if not out.flags.forc:
+            raise RuntimeError("`out` cannot be specified when copying to non-contiguous ndarray")
         _blocking("download")
-        np.copyto(out, self.host, "no")
+        out[...] = self.host
+        return out
 
 
 def full(shape, value, dtype):
@@ -94,10 +128,16 @@ def empty(shape, dtype):
 
 def asarray(array, dtype=None):
     _blocking("allocation")
-    return ndarray(np.array(array, dtype))
+    return ndarray(np.array(getattr(array, "host", array), dtype))
+
+
+def asnumpy(array):
+    return array.get()
 
 
 def from_dlpack(array):
+    if array.__dlpack_device__()[0] not in (2, 13):
+        raise TypeError("CPU arrays cannot be directly imported to CuPy.")
     return array
 
 
@@ -146,6 +186,10 @@ class RawKernel:
         self.library = _built(program)
 
     def __call__(self, grid, block, args):
+        if min(grid) < 1 or grid[1] > 65535 or block[0] > 1024:
+            raise RuntimeError("CUDA_ERROR_INVALID_VALUE: invalid argument")
+        if any(isinstance(arg, np.ndarray) and arg.size != 1 for arg in args):
+            raise TypeError("Only numpy.ndarrays of size one can be passed by value.")
         values = [np.array(arg) for arg in args]
         starts = [int(value["data"][0]) for value in values if value.dtype.names]
         planes = np.array([(start, *_extents[start]) for start in starts], np.uint64)
@@ -178,6 +222,7 @@ class Stream(nullcontext):
         _blocking("wait")
 
     def begin_capture(self, mode):
+        _blocking("capture")
         _state.recording = []
 
     def end_capture(self):
@@ -192,14 +237,12 @@ class Stream(nullcontext):
 
 
 class Device(nullcontext):
-    id, compute_capability = 0, "00"
+    id, compute_capability = 0, "75"
 
 
 cuda = SimpleNamespace(
     Device=Device,
     Stream=Stream,
     get_current_stream=Stream,
-    runtime=SimpleNamespace(
-        getDeviceProperties=lambda _: {"name": b"host"}, streamCaptureModeThreadLocal=1
-    ),
+    runtime=SimpleNamespace(getDeviceProperties=lambda _: card, streamCaptureModeThreadLocal=1),
 )

@@ -30,7 +30,7 @@ def graph(name="sensor", scale=4, **size):
 @pytest.fixture
 def engines(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    return Engines(tensorrt_rtx, "some card")
+    return Engines(tensorrt_rtx, "some card", "75")
 
 
 @pytest.mark.parametrize(("name", "scale"), GRAPHS)
@@ -65,7 +65,7 @@ def test_cache(engines, monkeypatch):
     assert (engines.get(graph(), lambda _: next(answers)), len(builds)) == ("engine", 3)
 
     engines.get(graph(width=96), bytes)
-    Engines(tensorrt_rtx, "another card").get(graph(), bytes)
+    Engines(tensorrt_rtx, "another card", "75").get(graph(), bytes)
     assert len(list(engines.folder.iterdir())) == 3
 
 
@@ -79,3 +79,16 @@ def test_failures_are_named(engines):
         engines.build(b"no graph")
     with pytest.raises(DsrError, match="cannot load"):
         engines.get(graph(), lambda _: None)
+
+
+def test_rtx_builds_for_the_card_at_hand(engines, monkeypatch):
+    asked, build = [], tensorrt_rtx.Builder.build_serialized_network
+
+    def watched(builder, network, config):
+        asked.append([*map(config.get_compute_capability, range(config.num_compute_capabilities))])
+        return build(builder, network, config)
+
+    monkeypatch.setattr(tensorrt_rtx.Builder, "build_serialized_network", watched)
+    engines.build(graph())
+    Engines(tensorrt_rtx, "a card that it has no name for", "90").build(graph())
+    assert asked == [[tensorrt_rtx.ComputeCapability.SM75], []]

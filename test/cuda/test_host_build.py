@@ -1,10 +1,8 @@
 """The GPU path's kernels and driver, run on the host, against the CPU path."""
 
-import importlib
 import pkgutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
 
@@ -12,7 +10,6 @@ import host_cupy
 import host_tensorrt
 import numpy as np
 import pytest
-import torch
 from parity import CASES
 from worlds import clutter, share_differing
 
@@ -20,8 +17,8 @@ import dsr_ros
 from dsr_ros import DeviceLostError, DsrError, Upsampler
 from dsr_ros.compute.translate import c_name
 from dsr_ros.evaluation.bench import timing
-from dsr_ros.models.runtime import Runtime
-from dsr_ros.pipeline import adapters
+from dsr_ros.models.engines import Engines
+from dsr_ros.pipeline import bicubic, devices
 
 
 @pytest.fixture
@@ -38,18 +35,45 @@ def test_matches_the_cpu(cuda, case):
     np.testing.assert_array_equal(gpu(**frame), first)
 
 
-@pytest.mark.parametrize("case", ["x4", "paper"])
-def test_the_pytorch_runtime_matches_in_its_own_precision(cuda, monkeypatch, case):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "ExternalStream", lambda *_: None)
-    monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-    monkeypatch.setattr(torch, "from_dlpack", lambda array: torch.from_numpy(array.host))
-    runtime = importlib.import_module("dsr_ros.models.torch_runtime").TorchRuntime
-    monkeypatch.setattr(runtime, "capture", Runtime.capture)  # PyTorch's capture needs a GPU
+@pytest.mark.parametrize(
+    ("path", "case"), [("torch", "x4"), ("torch", "paper"), ("tensorrt_rtx", "x4")]
+)
+def test_the_other_runtimes_match(cuda, monkeypatch, path, case):
+    monkeypatch.setitem(devices.DEVICES, "cuda", (path,))
     model, frame = CASES[case]
-    gpu = Upsampler(model, "torch")
-    assert "PyTorch" in gpu.path
+    gpu = Upsampler(model, "cuda")
+    assert path in gpu.path.lower()
     assert share_differing(gpu(**frame), Upsampler(model, "cpu")(**frame), 2e-3) < 0.005
+
+
+def test_pytorch_captures_on_another_thread_than_it_bound_on(cuda):
+    depth, color, _ = clutter(2, 12, 16)
+    gpu = Upsampler(device="torch")
+    gpu(depth, color)
+    gpu.refinement = None
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(gpu, depth, color).result()
+    assert share_differing(result, Upsampler(device="cpu", refine=False)(depth, color), 2e-3) < 0.01
+
+
+def test_cards_of_one_name_but_another_size_get_their_own_engines(cuda, monkeypatch):
+    before = Upsampler(device="tensorrt")
+    monkeypatch.setitem(host_cupy.card, "multiProcessorCount", 16)
+    builds, build = [], Engines.build
+    monkeypatch.setattr(Engines, "build", lambda *args: builds.append(1) or build(*args))
+    assert Upsampler(device="tensorrt").path != before.path
+    assert builds
+
+
+def test_a_large_frame_runs_in_patches(cuda, monkeypatch):
+    assert 1920 * 1440 <= cuda.CudaBackend.tile_pixels < 4e6
+    monkeypatch.setattr(cuda.CudaBackend, "tile_pixels", 100)
+    depth, color, _ = clutter(2, 8, 200)
+    gpu, cpu = (Upsampler("paper", device) for device in ("cuda", "cpu"))
+    widths, bind = [], gpu.runtime.bind
+    gpu.runtime.bind = lambda *args: widths.append(args[-1].shape[-1]) or bind(*args)
+    assert share_differing(gpu(depth, color), cpu(depth, color), 1e-3) < 0.002
+    assert max(widths) < 200
 
 
 def test_a_frame_is_one_upload_one_graph_and_one_download(gpu):
@@ -69,7 +93,9 @@ def test_the_same_steps_work_uncaptured(gpu, monkeypatch):
     assert "kernel" in host_cupy.log[-5:]
 
 
-def test_device_arrays_stay_on_the_device(gpu):
+@pytest.mark.parametrize("dlpack_type", [2, 13], ids=["device", "managed"])
+def test_device_arrays_stay_on_the_device(gpu, monkeypatch, dlpack_type):
+    monkeypatch.setattr(host_cupy.ndarray, "dlpack_type", dlpack_type)
     depth, color, _ = clutter(2, 12, 16)
     expected, frame = gpu(depth, color), (host_cupy.asarray(depth), host_cupy.asarray(color))
     host_cupy.log.clear()
@@ -99,11 +125,8 @@ def test_a_fatal_error_is_told_apart(gpu):
 
 
 def test_a_gpu_that_computes_wrongly_is_not_trusted(cuda, monkeypatch):
-    def overflow(engine, stream):
-        host_cupy.enqueue(lambda: engine.arrays["output"].fill(np.nan))
-        return True
-
-    monkeypatch.setattr(host_tensorrt.Engine, "execute_async_v3", overflow)
+    monkeypatch.setitem(devices.DEVICES, "auto", ("tensorrt", "cpu"))
+    monkeypatch.setattr(host_tensorrt.Context, "compute", lambda c: c.arrays["output"].fill(np.nan))
     fallback = Upsampler()
     assert fallback.path.startswith("cpu")
     assert "differs from the CPU" in fallback.reason
@@ -116,7 +139,7 @@ def test_every_kernel_compiles_for_real_gpus(cuda):
         Upsampler(model, "cuda").warm_up()
     backend = cuda.CudaBackend()
     plane = backend.plane((4, 4))
-    backend.bind(adapters.enlarged.restore_rgb, (1, 1), *[plane] * 4, 1)
+    backend.bind(bicubic.restore_rgb, (1, 1), *[plane] * 4, 1)
     backend.bind(timing._churn, (1, 1), plane)
     everything = "".join(host_cupy.sources)
     modules = {module.name for module in pkgutil.walk_packages(dsr_ros.__path__, "dsr_ros.")}

@@ -105,6 +105,15 @@ def test_each_stage_of_the_paper_model_lowers_the_error(scale):
     assert (np.diff(errors) < 0).all()
 
 
+def test_training_leaves_tf32_off_as_inference_does(tmp_path, pairs, monkeypatch):
+    def stop(*_):
+        raise SystemExit(f"TF32 is {torch.backends.cudnn.allow_tf32}")
+
+    monkeypatch.setattr("dsr_ros.training.loop.loss", stop)
+    with pytest.raises(SystemExit, match="TF32 is False"):
+        main(["train", write_recipe(tmp_path), "--data", pairs, "-o", str(tmp_path / "model")])
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, pairs):
     command = ["train", write_recipe(tmp_path), "--data", pairs, "-o"]
     whole, broken = tmp_path / "whole", tmp_path / "broken"
