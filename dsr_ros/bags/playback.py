@@ -4,10 +4,11 @@ import statistics
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dsr_ros.bags.reader import CAMERA_INFO, Bag, DamagedMessageError, Record
+from dsr_ros.bags.viewer import Viewer, is_viewer_recording
 from dsr_ros.errors import DsrError
 from dsr_ros.messages import (
     Calibration,
@@ -19,6 +20,7 @@ from dsr_ros.messages import (
     Settings,
     find_source,
 )
+from dsr_ros.messages.units import range_problem
 
 _TF, _TF_STATIC = "/tf", "/tf_static"
 _MOST_CAUSES = 10
@@ -31,6 +33,8 @@ class Tally:
     paired: int = 0
     lone_depth: int = 0  # passed on without colour
     lone_color: int = 0
+    out_of_range: int = 0  # frames of which the range limits remove most
+    range_problem: str = ""  # of the last of them
     skipped: Counter[str] = field(default_factory=Counter)  # messages, by cause
     skews: deque[float] = field(default_factory=lambda: deque(maxlen=1000))  # of lone depth
 
@@ -41,6 +45,8 @@ class Tally:
     def problems(self) -> list[str]:
         """A line for each kind of image that had no partner or could not be used."""
         lines = [f"{count} skipped: {cause}" for cause, count in self.skipped.most_common()]
+        if self.out_of_range:
+            lines.append(f"in {self.out_of_range} frames, {self.range_problem}")
         if self.lone_depth:
             lines.append(f"{self.lone_depth} depth frames had no colour partner")
             if self.skews:
@@ -61,28 +67,37 @@ class Playback:
     Calibration is looked up ahead, so the frames that precede it in the bag are not lost.
     """
 
-    def __init__(self, bag: Bag, settings: Settings) -> None:
+    def __init__(self, bag: Bag, settings: Settings, namespace: str = "/") -> None:
         self.bag, self.tally = bag, Tally()
-        self.source = source = find_source(bag.topics, settings)
+        self.reader: Bag | Viewer = Viewer(bag) if is_viewer_recording(bag) else bag
+        source = find_source(self.reader.topics, settings, namespace)
+        if isinstance(self.reader, Viewer) and not settings.stamp_offset:
+            offset = self.reader.stamp_offset(source.depth, source.color)
+            source = replace(source, settings=replace(source.settings, stamp_offset=offset))
+        self.source = source
         for topic in (source.depth, source.color, source.depth_info, source.color_info):
-            if topic and topic not in bag.topics:
+            if topic and topic not in self.reader.topics:
                 raise DsrError(f"{bag.path} has no messages on {topic}; {self._instead(topic)}")
         self.topics = {source.depth, source.color, *source.calibration}
         self._calibration = Calibration(source)
+        self.transforms: deque[Record] = deque(maxlen=100)  # the last that were looked up ahead
         self._look_ahead()
 
     def frames(self, records: Iterable[Record] | None = None) -> Iterator[tuple[Pair, DecodedPair]]:
-        """Every usable depth image, in order. Messages bear their record's time as `recorded`."""
+        """Every usable depth image, in order. Messages bear their `record`."""
         partner = None
-        for pair in self._pairs(self.bag.records(self.topics) if records is None else records):
+        for pair in self._pairs(self.reader.records(self.topics) if records is None else records):
             if pair.color is not None and pair.color is not partner:
                 partner = pair.color
                 self.tally.lone_color -= 1
             try:
-                frame = DecodedPair.decode(pair, self._calibration)
+                frame = self._decode(pair)
             except (CalibrationError, ImageError) as error:
                 self.tally.skip(error)
                 continue
+            if problem := range_problem(frame.depth, frame.rig):
+                self.tally.out_of_range += 1
+                self.tally.range_problem = problem
             if pair.color is not None:
                 self.tally.paired += 1
             elif self.source.color:
@@ -90,17 +105,25 @@ class Playback:
                 self.tally.skews.extend([] if pair.skew is None else [pair.skew])
             yield pair, frame
 
+    def _message(self, record: Record) -> Any:
+        message = self.reader.decode(record)
+        message.record = record
+        return message
+
+    def _decode(self, pair: Pair) -> DecodedPair:
+        self._calibration.recorded_unit = getattr(pair.depth, "unit", None)
+        return DecodedPair.decode(pair, self._calibration)
+
     def _pairs(self, records: Iterable[Record]) -> Iterator[Pair]:
         pairer = Pairer(self.source.settings)
         for record in records:
-            if (topic := record.connection.topic) not in self.topics:
+            if (topic := self.reader.topic_of(record)) not in self.topics:
                 continue
             try:
-                message = self.bag.decode(record)
+                message = self._message(record)
             except DamagedMessageError as error:
                 self.tally.skip(error)
                 continue
-            message.recorded = record.time
             if topic == self.source.depth:
                 yield from pairer.add_depth(message)
             elif topic == self.source.color:
@@ -119,24 +142,25 @@ class Playback:
         if depth is None:
             return
         try:
-            DecodedPair.decode(Pair(depth, color), calibration)  # shows which frames TF has to join
+            self._decode(Pair(depth, color))  # shows which frames TF has to join
         except (CalibrationError, ImageError) as error:
             wanted = calibration.wanted  # None if this frame has another fault
             for topic in (_TF_STATIC, _TF) if wanted else (_TF_STATIC,):
                 for message in self._intact(topic):
                     calibration.add(topic, message)
+                    self.transforms.append(message.record)
                     if wanted and calibration.tree.lookup(*wanted) is not None:
                         return
             if wanted:
                 raise DsrError(f"{self.bag.path}: {error}") from None
 
     def _intact(self, topic: str) -> Iterator[Any]:
-        for record in self.bag.records([topic]):
+        for record in self.reader.records([topic]):
             with suppress(DamagedMessageError):
-                yield self.bag.decode(record)
+                yield self._message(record)
 
     def _instead(self, topic: str) -> str:
         info = topic in (self.source.depth_info, self.source.color_info)
         ending = CAMERA_INFO if info else "Image"
-        others = sorted(name for name, kind in self.bag.topics.items() if kind.endswith(ending))
+        others = sorted(name for name, kind in self.reader.topics.items() if kind.endswith(ending))
         return f"its {'camera_info' if info else 'image'} topics are: {', '.join(others) or 'none'}"

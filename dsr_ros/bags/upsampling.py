@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -13,59 +13,56 @@ from dsr_ros.bags.playback import Playback
 from dsr_ros.bags.reader import Record
 from dsr_ros.bags.writer import Copy
 from dsr_ros.errors import DsrError
-from dsr_ros.messages import TOPICS, DecodedPair, Output
+from dsr_ros.messages import TOPICS, Output
 
 if TYPE_CHECKING:
     from dsr_ros import Stream
 
-NAMESPACE = "/depth_upsampled"
-_AHEAD = 3  # frames that are decoded and waiting, so that compute never does
+NAMESPACE = "depth_upsampled"
+_AHEAD = 4  # frames between reading and writing
 
 
 def upsample_bag(
     playback: Playback,
     copy: Copy,
     stream: Stream,
-    namespace: str = NAMESPACE,
-    with_color: bool = False,
+    namespace: str = f"/{NAMESPACE}",
+    extras: Collection[str] = (),
 ) -> int:
     """Copy every record, add each output at its later image's time, and count the outputs.
 
-    This thread reads, decodes and writes while another computes.
+    `extras` are those of TOPICS that are wanted besides the image and its camera_info.
+    This thread reads and decodes, a second computes the frames in order, and a third writes.
     """
     bag, depth_topic = playback.bag, playback.source.depth
-    names = ["image", "camera_info", *["color"] * with_color]
     if taken := {c.topic for c in bag.connections} & {f"{namespace}/{name}" for name in TOPICS}:
         raise DsrError(f"{bag.path} has {min(taken)} already; choose another --output-namespace")
-    waiting: deque[tuple[int, Future[Output]]] = deque()
 
     def copied() -> Iterator[Record]:
         for record in bag.records():
             copy.keep(record)
             yield record
 
-    def compute(frame: DecodedPair) -> Output:
-        return Output(frame, stream, playback.source.settings)
-
-    def write_oldest() -> None:
-        time, computing = waiting.popleft()
+    def write(time: int, computing: Future[Output]) -> None:
         output = computing.result()
         header = output.stamp, output.frame_id
-        for name in names:
+        for name in ("image", "camera_info", *extras):
             if fields := output.fields(name):
                 copy.add(f"{namespace}/{name}", time, TOPICS[name], *header, fields)
 
     count, total = 0, bag.count([depth_topic])
     frames = tqdm(playback.frames(copied()), total=total, unit="frame", leave=False, disable=None)
-    with ThreadPoolExecutor(1) as workers, frames:
+    under_way: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1) as computer, ThreadPoolExecutor(1) as writer, frames:
         for pair, frame in frames:
-            time = max(message.recorded for message in (pair.depth, pair.color) if message)
-            waiting.append((time, workers.submit(compute, frame)))
+            time = max(message.record.time for message in (pair.depth, pair.color) if message)
+            computing = computer.submit(Output, frame, stream, playback.source.settings)
+            under_way.append(writer.submit(write, time, computing))
             count += 1
-            if len(waiting) > _AHEAD:
-                write_oldest()
-        while waiting:
-            write_oldest()
+            if len(under_way) >= _AHEAD:
+                under_way.popleft().result()
+        for writing in under_way:
+            writing.result()
     if not count:
         raise DsrError(f"no frame of {depth_topic} is usable: {playback.tally.problems()[0]}")
     return count

@@ -3,15 +3,17 @@
 import io
 import os
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Final
+from types import SimpleNamespace
+from typing import Any, Final, cast
 
 from rosbags import rosbag1, rosbag2
 from rosbags.convert.converter import create_connections_converters
-from rosbags.highlevel import AnyReader, AnyReaderError
+from rosbags.highlevel import AnyReader
 from rosbags.interfaces import (
     Connection,
     ConnectionExtRosbag1,
@@ -22,15 +24,14 @@ from rosbags.interfaces import (
     QosReliability,
     QosTime,
 )
-from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 
-from dsr_ros.bags.reader import CAMERA_INFO, SUFFIXES, Bag, Record, is_bag, standard_types
+from dsr_ros.bags.folder import METADATA, SUFFIXES, storage_of
+from dsr_ros.bags.reader import CAMERA_INFO, Bag, Record, standard_types
+from dsr_ros.bags.sqlite import SqliteWriter
 from dsr_ros.errors import DsrError
 
 _METADATA_VERSION: Final = 8  # keeps QoS as text, which is how Humble reads it
-# Large pages, and no wait for the disk: a draft that fails is thrown away whole.
-_SQLITE_FOR_IMAGES = "PRAGMA synchronous = OFF; PRAGMA page_size = 65536; VACUUM"
 _UNSET = QosTime(0, 0)
 _RELIABLE = Qos(
     history=QosHistory.KEEP_LAST,
@@ -53,10 +54,11 @@ class _NoHash(str):
 
 
 class Copy:
-    """An open bag that takes the records of `bag`, and new messages."""
+    """An open bag that takes the records of `bag`, and new messages, from any thread."""
 
     def __init__(self, bag: Bag, writer: rosbag1.Writer | rosbag2.Writer) -> None:
         self._bag, self._writer = bag, writer
+        self._lock = threading.Lock()
         self._ros1 = isinstance(writer, rosbag1.Writer)
         self._types = standard_types(self._ros1)
         self._added: dict[str, Connection] = {}
@@ -64,16 +66,20 @@ class Copy:
         if bag.ros1 == self._ros1:
             self._twins = {c.id: self._twin(c) for c in bag.connections}
             return
-        with AnyReader([bag.path]) as reader, redirect_stdout(io.StringIO()):
+        recorded = get_typestore(Stores.EMPTY)
+        for definition, kind in {(c.msgdef.data, c.msgtype) for c in bag.connections}:
+            recorded.register(get_types_from_msg(definition, kind))
+        reader = cast(AnyReader, SimpleNamespace(typestore=recorded, is2=False))
+        with redirect_stdout(io.StringIO()):
             twins, converters = create_connections_converters(
-                reader.connections, get_typestore(Stores.ROS2_HUMBLE), reader, writer
+                bag.connections, get_typestore(Stores.ROS2_HUMBLE), reader, writer
             )
         self._twins = {number: twin for (number, _), twin in twins.items()}
         self._converters.update(converters)
 
     def keep(self, record: Record) -> None:
         """Write one of the original's records."""
-        connection, data = record.connection, memoryview(record.data)
+        connection, _, data = record
         if convert := self._converters.get(connection.msgtype):
             try:
                 data = convert(self._bag.payload(record))
@@ -82,18 +88,14 @@ class Copy:
                     f"{self._bag.path}: a message on {connection.topic} is damaged, so it has "
                     "no ROS 2 form; write a .bag file to keep it as it is"
                 ) from error
-        self._writer.write(self._twins[connection.id], record.time, data)
+        with self._lock:
+            self._writer.write(self._twins[connection.id], record.time, data)
 
     def add(
         self, topic: str, time: int, kind: str, stamp: Any, frame_id: str, fields: dict[str, Any]
     ) -> None:
         """Write a new message that has a header, from its other fields as ROS 2 spells them."""
         types = self._types.types
-        if topic not in self._added:
-            qos: dict[str, Any] = {} if self._ros1 else {"offered_qos_profiles": [_RELIABLE]}
-            self._added[topic] = self._writer.add_connection(
-                topic, kind, typestore=self._types, **qos
-            )
         header = types["std_msgs/msg/Header"](*[0] * self._ros1, stamp, frame_id)  # ROS 1 has seq
         if kind == CAMERA_INFO:
             fields = {k.upper() if self._ros1 and len(k) == 1 else k: v for k, v in fields.items()}
@@ -102,12 +104,19 @@ class Copy:
             point_field = types["sensor_msgs/msg/PointField"]
             fields = {**fields, "fields": [point_field(**each) for each in fields["fields"]]}
         serialize = self._types.serialize_ros1 if self._ros1 else self._types.serialize_cdr
-        self._writer.write(self._added[topic], time, serialize(types[kind](header, **fields), kind))
+        data = serialize(types[kind](header, **fields), kind)
+        with self._lock:
+            if topic not in self._added:
+                qos: dict[str, Any] = {} if self._ros1 else {"offered_qos_profiles": [_RELIABLE]}
+                self._added[topic] = self._writer.add_connection(
+                    topic, kind, typestore=self._types, **qos
+                )
+            self._writer.write(self._added[topic], time, data)
 
     def _twin(self, original: Connection) -> Connection:
         writer, (_, topic, kind, definition, digest, _, ext, _) = self._writer, original
         for twin in writer.connections:  # publishers that cannot be told apart share one
-            if (twin.topic, twin.msgtype, twin.digest, twin.ext) == (topic, kind, digest, ext):
+            if (twin.topic, twin.msgtype, twin.ext) == (topic, kind, ext):
                 return twin
         text = definition.data
         if isinstance(ext, ConnectionExtRosbag1):
@@ -134,18 +143,15 @@ def copying(
     path = path.resolve()
     storage = _storage(bag, path, storage)
     _check_target(bag, path, force)
-    if storage == "sqlite3" and (compress or set(str(path)) & set("?#%")):
-        lacking = "compression" if compress else "paths with ?, # or %"
-        raise DsrError(f"SQLite output does not take {lacking}; add --storage mcap")
+    if storage == "sqlite3" and compress:
+        raise DsrError("SQLite output does not take compression; add --storage mcap")
     with TemporaryDirectory(".partial", ".dsr-", path.parent) as folder:
         draft = Path(folder, "new", path.name)
         draft.parent.mkdir()
         try:
             with _writer(bag, draft, storage, compress) as writer:
-                if isinstance(store := getattr(writer, "storage", None), Sqlite3Writer):
-                    store.conn.executescript(_SQLITE_FOR_IMAGES)
                 yield Copy(bag, writer)
-        except (AnyReaderError, rosbag1.WriterError, rosbag2.WriterError, sqlite3.Error) as error:
+        except (TypesysError, rosbag1.WriterError, rosbag2.WriterError, sqlite3.Error) as error:
             raise DsrError(f"cannot write {path}: {error}") from error
         if path.suffix in SUFFIXES and draft.is_dir():
             draft = draft / (draft.name + path.suffix)
@@ -178,8 +184,9 @@ def _check_target(bag: Bag, path: Path, force: bool) -> None:
         return
     if not force:
         raise DsrError(f"{path} exists; add --force to replace it")
-    inside = [file for file in path.glob("*") if file.name != "metadata.yaml"]
-    if not is_bag(path) or any(f.is_dir() or not {*f.suffixes} & {*SUFFIXES} for f in inside):
+    parts = [file for file in path.iterdir() if file.name != METADATA] if path.is_dir() else [path]
+    described = path.is_file() or (path / METADATA).is_file()
+    if not (described and all(file.is_file() and storage_of(file) for file in parts)):
         raise DsrError(f"{path} is not just a bag, so --force does not replace it")
 
 
@@ -191,6 +198,7 @@ def _writer(bag: Bag, path: Path, storage: str, compress: bool) -> rosbag1.Write
         return old
     plugin = rosbag2.StoragePlugin[storage.upper()]
     writer = rosbag2.Writer(path, version=_METADATA_VERSION, storage_plugin=plugin)
+    writer.STORAGE_PLUGINS = {**writer.STORAGE_PLUGINS, rosbag2.StoragePlugin.SQLITE3: SqliteWriter}
     if compress:
         writer.set_compression(rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat.ZSTD)
     writer.custom_data.update(bag.custom_data)

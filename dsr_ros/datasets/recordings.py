@@ -105,7 +105,7 @@ def _close(bag: Bag, opener: int) -> None:
 
 
 def _place(topic: str, message: Any) -> _Place:
-    return topic, message.recorded, nanoseconds(message)
+    return topic, message.record.time, nanoseconds(message)
 
 
 def _load(shelf: _Shelf, name: str, rig: Rig, depth: _Place, color: _Place) -> Scene:

@@ -12,7 +12,7 @@ from dsr_ros.messages.camera_info import read_camera, read_stereo_shift
 from dsr_ros.messages.errors import CalibrationError
 from dsr_ros.messages.pairing import Pair
 from dsr_ros.messages.topics import Source
-from dsr_ros.messages.transforms import TransformTree, pose_matrix, read_pose
+from dsr_ros.messages.transforms import TransformTree, pose_matrix
 
 
 class Calibration:
@@ -22,6 +22,7 @@ class Calibration:
         self.source = source
         self.tree = TransformTree()
         self.wanted: tuple[str, str] | None = None  # the frames that TF has to join
+        self.recorded_unit: float | None = None  # set by a recording that states one
         self._grids: dict[tuple[int, int], tuple[tuple[int, ...] | None, str]] = {}
         self._newest: dict[str, Any] = {}
         self._rig = lru_cache(maxsize=1)(Rig)  # one instance keeps its tables
@@ -35,8 +36,7 @@ class Calibration:
     @property
     def unit(self) -> float | None:
         """Metres per depth value, if the settings or the recording state it."""
-        recorded = self._newest.get(self.source.depth_unit)
-        return self.source.settings.depth_unit or (recorded and round(recorded.data, 9))
+        return self.source.settings.depth_unit or self.recorded_unit
 
     @property
     def shift(self) -> tuple[float, float]:
@@ -98,9 +98,6 @@ class Calibration:
     def _extrinsics(self, target: str, frame: str) -> np.ndarray:
         if self.source.settings.extrinsics:
             return pose_matrix(self.source.settings.extrinsics)
-        if self.source.poses:  # each takes points of one reference frame into its stream's
-            depth, color = (pose_matrix(read_pose(self._message(t))) for t in self.source.poses)
-            return color @ np.linalg.inv(depth)
         self.wanted = target, frame
         matrix = self.tree.lookup(*self.wanted)
         if matrix is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -18,7 +18,6 @@ from dsr_ros.settings.parameters import Settings
 _IMAGE_TYPES = ("Image", "CompressedImage")
 _DEPTH_TRANSPORTS = ("", "/compressedDepth", "/compressed")
 _COLOR_TRANSPORTS = ("", "/compressed")
-_VIEWER = "/image/data"  # how image topics end in the RealSense Viewer's recordings
 
 
 @dataclass(frozen=True)
@@ -56,13 +55,11 @@ class Source:
     color: str  # empty, like `color_info`, when running without colour
     color_info: str
     settings: Settings
-    poses: tuple[str, ...] = ()  # in place of TF: the RealSense Viewer's, for depth and colour
-    depth_unit: str = ""  # and its record of the unit
 
     @property
     def calibration(self) -> list[str]:
         """The topics that Calibration.add takes. Not all of them need to exist."""
-        topics = self.depth_info, self.color_info, *self.poses, self.depth_unit
+        topics = self.depth_info, self.color_info
         return [*dict.fromkeys(filter(None, topics)), "/tf_static", "/tf"]
 
     def __str__(self) -> str:
@@ -107,7 +104,7 @@ def find_source(topics: Mapping[str, str], settings: Settings, namespace: str = 
 
 def _source(camera: str, depth: str, color: str, settings: Settings, root: str) -> Source:
     rectified = {"depth_rectified": _says_rect(depth), "color_rectified": _says_rect(color)}
-    source = Source(
+    return Source(
         camera,
         depth,
         _absolute(settings.depth_info_topic, root) or _info_beside(depth),
@@ -115,11 +112,6 @@ def _source(camera: str, depth: str, color: str, settings: Settings, root: str) 
         color and (_absolute(settings.color_info_topic, root) or _info_beside(color)),
         settings.filled(rectified),
     )
-    if not depth.endswith(_VIEWER):
-        return source
-    poses = tuple(topic.removesuffix(_VIEWER) + "/tf/0" for topic in (depth, color) if topic)
-    sensor = depth.rsplit("/", 3)[0]
-    return replace(source, poses=poses, depth_unit=f"{sensor}/option/Depth Units/value")
 
 
 def _find(
@@ -146,8 +138,6 @@ def _named(topic: str | None, root: str, images: set[str], transports: tuple[str
 
 
 def _info_beside(image: str) -> str:
-    if image.endswith(_VIEWER):
-        return image.removesuffix(_VIEWER) + "/info/camera_info"
     return re.sub(r"[^/]+(/compressed(Depth)?)?$", "camera_info", image, count=1)
 
 

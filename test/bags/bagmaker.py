@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import yaml
 from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.interfaces import (
@@ -91,6 +92,8 @@ class Take:
                 self.store.serialize_ros1,
                 {"latching": 1},
             )
+            if compression != "NONE":
+                writer.set_compression(writer.CompressionFormat[compression])
         else:
             plugin, latch = rosbag2.StoragePlugin[storage], {"offered_qos_profiles": [LATCHED]}
             writer = rosbag2.Writer(path, version=version, storage_plugin=plugin)
@@ -109,6 +112,12 @@ class Take:
             for topic, time, message in sorted(self.rows, key=lambda row: row[1]):
                 writer.write(links[topic], time, mangle(serialize(message, kinds[topic])))
         return path
+
+
+def edit_metadata(path, change):
+    document = yaml.safe_load((path / "metadata.yaml").read_text())
+    change(document["rosbag2_bagfile_information"])
+    (path / "metadata.yaml").write_text(yaml.safe_dump(document))
 
 
 def dsr(*words):

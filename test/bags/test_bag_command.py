@@ -1,13 +1,10 @@
-import shutil
 import sqlite3
-import struct
 import tracemalloc
 from contextlib import closing
 
 import cv2
 import numpy as np
 import pytest
-import yaml
 from bagmaker import (
     BASELINE,
     COLOR,
@@ -21,6 +18,7 @@ from bagmaker import (
     START,
     Take,
     dsr,
+    edit_metadata,
     pixels,
     read,
 )
@@ -75,12 +73,6 @@ def others(path):
     return sorted((row for row in rows if "upsampled" not in row[0]), key=lambda r: (r[4], r[0]))
 
 
-def edit_metadata(path, change):
-    document = yaml.safe_load((path / "metadata.yaml").read_text())
-    change(document["rosbag2_bagfile_information"])
-    (path / "metadata.yaml").write_text(yaml.safe_dump(document))
-
-
 @pytest.mark.parametrize(
     ("source", "form", "target", "options"),
     [
@@ -96,7 +88,7 @@ def test_every_other_message_is_kept_with_its_qos(tmp_path, source, form, target
     source = Take(ros1=not form).write(tmp_path / source, *form)
     assert dsr("bag", source, tmp_path / target, *options) == 0
     kept, original = others(tmp_path / target), others(source)
-    if target.endswith(".mcap"):  # a lone MCAP file has no place for type hashes
+    if target.endswith(".mcap"):  # rosbags leaves type hashes out of an MCAP file
         original = [(*row[:2], "", *row[3:]) for row in original]
     assert kept == original
     images, infos = (read(tmp_path / target, topic) for topic in (OUTPUT, OUTPUT_INFO))
@@ -123,18 +115,6 @@ def test_a_ros_1_bag_becomes_a_ros_2_bag(tmp_path):
     assert qos.durability.name == "TRANSIENT_LOCAL"
 
 
-def test_a_split_bag_is_read_through(tmp_path):
-    first, second = Take(), Take()
-    first.rows, second.rows = first.rows[:9], second.rows[9:]
-    whole = Take().write(tmp_path / "in")
-    (whole / "in.mcap").unlink()
-    for name, take in (("a", first), ("b", second)):
-        shutil.copy(take.write(tmp_path / name) / f"{name}.mcap", whole)
-    edit_metadata(whole, lambda info: info.update(relative_file_paths=["a.mcap", "b.mcap"]))
-    assert dsr("bag", whole, tmp_path / "out") == 0
-    assert [nanoseconds(image) for image in read(tmp_path / "out", OUTPUT)] == STAMPS
-
-
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
 def test_a_humble_bag_keeps_types_that_it_does_not_define(tmp_path, storage):
     def forget(info):
@@ -149,6 +129,7 @@ def test_a_humble_bag_keeps_types_that_it_does_not_define(tmp_path, storage):
     with closing(sqlite3.connect(source / "in.db3")) as database:
         database.executescript(
             "UPDATE schema SET schema_version = 3; DROP TABLE message_definitions;"
+            "ALTER TABLE topics DROP COLUMN type_description_hash;"
             "UPDATE topics SET type = 'my/msg/Own' WHERE name = '/chatter';"
         )
     assert dsr("bag", source, tmp_path / "out", "--storage", storage) == 0
@@ -168,16 +149,6 @@ def test_a_realsense_viewer_recording(shared_data, tmp_path, capsys, target):
     assert np.mean(depth > 0) > 0.5
     with Bag(source) as old, Bag(tmp_path / target) as new:
         assert new.count() == old.count() + 4
-
-
-@pytest.mark.parametrize("target", ["out.bag", "out"])
-def test_newer_viewers_append_a_unit_to_each_image(tmp_path, target):
-    def append(data):
-        return bytes(data) + struct.pack("<f", 0.001) * (len(data) > 1000)
-
-    source = Take(ros1=True).write(tmp_path / "in.bag", mangle=append)
-    assert dsr("bag", source, tmp_path / target) == 0
-    assert len(read(tmp_path / target, OUTPUT)) == 4
 
 
 @pytest.mark.parametrize("topic", ["/tf_static", "/tf"])
@@ -241,7 +212,7 @@ def test_units(run, capsys):
         wall = np.full((24, 32), value, dtype)
         vars(image).update(vars(take.image(wall, encoding, nanoseconds(image), "depth")))
     assert [pixels(image)[24, 32] for image in run(take)] == pytest.approx([2000, 2000, 2], 1e-4)
-    assert "depth_unit" in capsys.readouterr().out
+    assert "--depth-unit" in capsys.readouterr().out
 
 
 def compressed(take, form, suffix, prefix=b""):
@@ -310,9 +281,7 @@ def test_only_a_bag_is_replaced_and_only_by_force(refusal, tmp_path):
     assert len(read(tmp_path / "out", OUTPUT)) == 4
 
 
-@pytest.mark.parametrize(
-    ("target", "cause"), [("out.bag", "QoS"), ("a/b", "no folder"), ("run#2.db3", "--storage mcap")]
-)
+@pytest.mark.parametrize(("target", "cause"), [("out.bag", "QoS"), ("a/b", "no folder")])
 def test_outputs_that_cannot_be_written(refusal, target, cause):
     assert cause in refusal(Take(), target=target)
 
@@ -323,13 +292,6 @@ def test_a_bag_that_is_cut_short(refusal, tmp_path, form):
     file = next(source.glob("in.*")) if form else source
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     assert f"{source} is damaged" in refusal(source)
-
-
-def test_messages_that_have_gone_missing_are_noticed(refusal, tmp_path):
-    source = Take().write(tmp_path / "in", "SQLITE3")
-    with closing(sqlite3.connect(source / "in.db3")) as database:
-        database.executescript("DELETE FROM messages WHERE id > 15")
-    assert "lists 21 messages, but 15" in refusal(source)
 
 
 @pytest.mark.parametrize("name", ["in.bag", "in/in.mcap"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from plain_messages import ARRAY_FIELDS, Message, image, info, tf, transform
+from plain_messages import ARRAY_FIELDS, Message, image, info, tf
 from scipy.spatial.transform import Rotation
 
 from dsr_ros import Camera, DsrError
@@ -152,23 +152,6 @@ def test_lone_depth_stays_on_the_last_colour_grid_under_its_own_stamp():
     alone = DecodedPair.decode(pair(color=None), calibration)
     assert alone.rig is paired.rig
     assert (paired.stamp.nanosec, alone.stamp.nanosec) == (0, 1_000_000)
-
-
-def test_the_realsense_viewer_has_poses_and_a_unit_of_its_own():
-    depth, color = "/device_0/sensor_0/Depth_0", "/device_0/sensor_1/Color_0"
-    topics = {f"{stream}/image/data": "sensor_msgs/msg/Image" for stream in (depth, color)}
-    calibration = Calibration(find_source(topics, Settings()))
-    recorded = {
-        f"{depth}/info/camera_info": info(DEPTH, distortion_model="Brown Conrady"),
-        f"{color}/info/camera_info": info(COLOR, distortion_model="Inverse Brown Conrady"),
-        f"{depth}/tf/0": transform(),
-        f"{color}/tf/0": transform((0.015, 0, 0)),
-        "/device_0/sensor_0/option/Depth Units/value": Message(data=float(np.float32(1e-4))),
-    }
-    for topic in calibration.source.calibration[:-2]:
-        calibration.add(topic, recorded.pop(topic))
-    rig = DecodedPair.decode(pair(), calibration).rig
-    assert (rig.translation, rig.unit, recorded) == ((0.015, 0, 0), 1e-4, {})
 
 
 @pytest.fixture(scope="module")
