@@ -3,7 +3,10 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from dsr_ros.geometry import Camera, Rig
+from dsr_ros.geometry.cloud import point_cloud
 
 INVALID, MEASURED, FILLED = range(3)
 
@@ -21,6 +24,14 @@ class Result:
     def camera(self) -> Camera:
         """The camera of these images."""
         return self.rig.output
+
+    def points(self, step: int = 1) -> np.ndarray:
+        """float32 Nx3, in metres: each valid pixel, or the nearest of each step x step block."""
+        return self.cloud(None, step)[0]
+
+    def cloud(self, color: Any, step: int = 1) -> tuple[np.ndarray, np.ndarray | None]:
+        """`points`, and their uint8 Nx3 RGB from the frame's colour image, if there is one."""
+        return point_cloud(self.depth, self.rig, color, step)
 
     @cached_property
     def mask(self) -> Any:

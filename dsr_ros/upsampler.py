@@ -10,7 +10,7 @@ import numpy as np
 
 from dsr_ros.compute.cpu import usable_cores
 from dsr_ros.errors import DsrError
-from dsr_ros.geometry import Rig
+from dsr_ros.geometry import Rig, cloud
 from dsr_ros.models.model import Model
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.pipeline import arguments, devices
@@ -87,7 +87,8 @@ class Upsampler:
         plain = arguments.rig_for(depth, color, None, None, self.scales)
         lens = replace(plain.color, distortion=(0.01,))
         for dtype in (np.float32, np.uint16):
-            for rig in (plain, replace(plain, color=lens, rectify=True, max_range=10)):
+            cloud.warm_up(dtype)
+            for rig in (plain, replace(plain, color=lens, rectify=True, radial=True)):
                 with self.lock, self.runtime.backend.active():
                     pipeline = Pipeline(self.runtime, rig, np.dtype(dtype))
                     for guided in (False, True):

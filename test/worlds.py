@@ -41,7 +41,9 @@ def trace(boards, camera, rotation=None, translation=(0, 0, 0)):
 def capture(boards, rig):
     """The depth and colour images that a rig takes, and the true depth of its output."""
     depth, _ = trace(boards, rig.depth, rig.rotation, rig.translation)
-    return depth, trace(boards, rig.color)[1], trace(boards, rig.output)[0]
+    pose = rig.output_to_color
+    truth, _ = trace(boards, rig.output, pose[:, :3], pose[:, 3])
+    return depth, trace(boards, rig.color)[1], truth
 
 
 def camera(width, height, focal, distortion=(), fisheye=False):

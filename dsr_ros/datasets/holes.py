@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from dsr_ros.geometry.registration import SAME_SURFACE
+from dsr_ros.geometry.readings import SAME_SURFACE
 
-JUMP = SAME_SURFACE / 100  # depths that differ by a larger share lie on different surfaces
+JUMP = SAME_SURFACE  # depths that differ by a larger share lie on different surfaces
 
 
 def has_depth(depth: np.ndarray) -> np.ndarray:

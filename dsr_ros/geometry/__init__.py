@@ -2,6 +2,6 @@
 
 from dsr_ros.geometry.camera import Camera
 from dsr_ros.geometry.registration import register
-from dsr_ros.geometry.rig import Rig
+from dsr_ros.geometry.rig import Rig, default_unit
 
-__all__ = ["Camera", "Rig", "register"]
+__all__ = ["Camera", "Rig", "default_unit", "register"]

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
 from dsr_ros.errors import DsrError
+from dsr_ros.geometry.lens import Lens
 from dsr_ros.limits import check_size
 
-_WIDEST = math.radians(85)
-_TANGENTIAL_ROUNDS = 4
+_FIT_SAMPLES = 48  # along each side of the image
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,8 @@ class Camera:
     """Intrinsics of an image as delivered, with pixel centres on whole numbers.
 
     `distortion` is in OpenCV's order: up to k1 k2 p1 p2 k3 k4 k5 k6 (plumb_bob and
-    rational_polynomial), or k1 to k4 with `fisheye` (equidistant).
+    rational_polynomial), or k1 to k4 with `fisheye` (equidistant). These lead from ray to pixel.
+    With `inverse`, the same polynomials lead from pixel to ray, as in ifm's calibrations.
     """
 
     width: int
@@ -29,25 +29,41 @@ class Camera:
     fy: float
     cx: float
     cy: float
-    distortion: tuple[float, ...] = ()
+    distortion: tuple[float, ...] = ()  # any array will do
     fisheye: bool = False
+    inverse: bool = False
 
     def __post_init__(self) -> None:
-        check_size("the camera's image", self.width, self.height)
-        terms = [float(term) for term in self.distortion]
-        if not np.isfinite([self.fx, self.fy, self.cx, self.cy, *terms]).all():
+        try:
+            numbers = [float(n) for n in (self.fx, self.fy, self.cx, self.cy)]
+            size = [float(self.width), float(self.height)]
+            terms = np.ravel(() if self.distortion is None else self.distortion).astype(float)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise DsrError(f"the calibration holds a value that is not a number: {self}") from error
+        if not all(side.is_integer() for side in size):
+            raise DsrError(f"an image's sides are whole numbers, not {self.width}x{self.height}")
+        check_size("the camera's image", *map(int, size))
+        if not np.isfinite([*numbers, *terms]).all():
             raise DsrError(f"the calibration holds a value that is not finite: {self}")
-        if self.fx <= 0 or self.fy <= 0:
+        if min(numbers[:2]) <= 0:
             raise DsrError(f"the camera is not calibrated: focal lengths {self.fx}, {self.fy}")
-        while terms and terms[-1] == 0:
-            terms.pop()
-        if len(terms) > (most := 4 if self.fisheye else 8):
-            raise DsrError(f"this lens takes {most} distortion terms, not {len(terms)}")
-        object.__setattr__(self, "distortion", tuple(terms))
+        distortion = terms.tolist()
+        while distortion and distortion[-1] == 0:
+            distortion.pop()
+        if len(distortion) > (most := 4 if self.fisheye else 8):
+            raise DsrError(f"this lens takes {most} distortion terms, not {len(distortion)}")
+        lens = tuple(distortion), bool(self.fisheye), bool(self.inverse and distortion)
+        for name, value in zip(vars(self), (*map(int, size), *numbers, *lens), strict=True):
+            object.__setattr__(self, name, value)
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
+
+    @property
+    def focal(self) -> float:
+        """The mean focal length."""
+        return (self.fx * self.fy) ** 0.5
 
     @property
     def terms(self) -> tuple[float, ...]:
@@ -55,14 +71,18 @@ class Camera:
         return self.distortion + (0.0,) * (8 - len(self.distortion))
 
     @property
-    def tangential(self) -> tuple[float, ...]:
-        """p1 and p2."""
-        return (0.0, 0.0) if self.fisheye else self.terms[2:4]
+    def lens(self) -> Lens:
+        return Lens(self.terms, self.fisheye, self.inverse)
 
     @property
     def pinhole(self) -> Camera:
         """The same intrinsics behind a perfect lens."""
-        return replace(self, distortion=(), fisheye=False)
+        return replace(self, distortion=(), fisheye=False, inverse=False)
+
+    @property
+    def forward(self) -> Camera:
+        """This camera as OpenCV and CameraInfo describe one: an inverse lens gives way to a fit."""
+        return _fit_forward(self) if self.inverse else self
 
     def resized(self, width: int, height: int) -> Camera:
         """The camera whose image is this one's, resized."""
@@ -78,50 +98,22 @@ class Camera:
 
     def project(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pixels (u, v) where rays (x, y, 1) land; NaN where the lens model folds back."""
-        gain = self.radial_gain(x * x + y * y)
-        dx, dy = self._decentring(x, y)
-        return self.fx * (gain * x + dx) + self.cx, self.fy * (gain * y + dy) + self.cy
+        x, y = self.lens.distort(x, y)
+        return self.fx * x + self.cx, self.fy * y + self.cy
 
     def unproject(self, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rays (x, y, 1) of pixels; NaN where the lens model has none."""
-        x, y = seen_x, seen_y = (u - self.cx) / self.fx, (v - self.cy) / self.fy
-        if self == self.pinhole:
-            return x, y
-        true, seen = self._radii
-        for _ in range(_TANGENTIAL_ROUNDS):
-            dx, dy = self._decentring(x, y)
-            radius = np.interp(np.hypot(seen_x - dx, seen_y - dy), seen, true, right=np.nan)
-            gain = self._gain(radius * radius)
-            x, y = (seen_x - dx) / gain, (seen_y - dy) / gain
-        return x, y
+        return self.lens.undistort((u - self.cx) / self.fx, (v - self.cy) / self.fy)
 
     def rays(self) -> tuple[np.ndarray, np.ndarray]:
         """The ray of every pixel."""
         v, u = np.indices(self.shape, dtype=np.float64)
         return self.unproject(u, v)
 
-    def radial_gain(self, square: np.ndarray) -> np.ndarray:
-        """What the lens multiplies a ray by, given x^2 + y^2; NaN where the model folds back."""
-        return np.where(square <= self._radii[0][-1] ** 2, self._gain(square), np.nan)
 
-    def _gain(self, square: np.ndarray) -> np.ndarray:
-        if self.fisheye:
-            radius = np.sqrt(square) + 1e-12
-            angle = np.arctan(radius)
-            return angle / radius * np.polyval([*self.terms[3::-1], 1], angle * angle)
-        k1, k2, _, _, k3, k4, k5, k6 = self.terms
-        return np.polyval([k3, k2, k1, 1], square) / np.polyval([k6, k5, k4, 1], square)
-
-    def _decentring(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        p1, p2 = self.tangential
-        square, cross = x * x + y * y, 2 * x * y
-        return p1 * cross + p2 * (square + 2 * x * x), p2 * cross + p1 * (square + 2 * y * y)
-
-    @cached_property
-    def _radii(self) -> tuple[np.ndarray, np.ndarray]:
-        """True and distorted radii, out to where the one stops growing with the other."""
-        true = np.tan(np.linspace(0, _WIDEST, 8192))
-        seen = true * self._gain(true * true)
-        folds = np.flatnonzero(np.diff(seen) <= 0)
-        end = folds[0] + 1 if folds.size else len(true)
-        return true[:end], seen[:end]
+@lru_cache(8)
+def _fit_forward(camera: Camera) -> Camera:
+    samples = camera.resized(_FIT_SAMPLES, _FIT_SAMPLES)
+    v, u = np.mgrid[: _FIT_SAMPLES + 1, : _FIT_SAMPLES + 1] - 0.5
+    lens = camera.lens.fit_forward(*samples.pinhole.unproject(u.ravel(), v.ravel()))
+    return replace(camera, distortion=lens.terms, inverse=False)

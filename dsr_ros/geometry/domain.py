@@ -17,7 +17,6 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
-from dsr_ros.geometry.readings import fill_dropouts
 
 LEVELS = 255.0
 SMALLEST, LARGEST = 1e-30, 1e30  # no reading lies outside these
@@ -56,17 +55,17 @@ class Domain:
         self.gain = backend.plane((1, 1))
 
     def enter(self, raw: Plane, measure: bool = True) -> tuple[Plane, list[Step]]:
-        """Depth in the working domain with its dropouts filled, and the steps that make it.
+        """Depth in the working domain, and the steps that make it.
 
         Without `measure`, the linear domain's gain is the caller's to set.
         """
         bind, shape = self.backend.bind, raw.shape
-        working, filled = (self.backend.plane(shape, NAN) for _ in range(2))
+        working = self.backend.plane(shape, NAN)
         steps = []
         if measure and not self.logarithmic:
             steps += [bind(fill, (1, 1), self.gain, INF), bind(find_gain, shape, raw, self.gain)]
         steps.append(bind(to_working, shape, raw, working, self.gain, self.logarithmic))
-        return filled, [*steps, bind(fill_dropouts, shape, working, filled)]
+        return working, steps
 
     def leave(self, depth: Plane, valid: Plane, out: Plane) -> Step:
         """The step that writes depth in the input's unit, wherever `valid` is not NaN."""

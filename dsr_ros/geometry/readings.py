@@ -1,52 +1,12 @@
-"""Coarse depth in the working domain: its dropouts, and the shape of its surfaces."""
+"""Coarse depth in the working domain: the shape of its surfaces."""
 
 from typing import NamedTuple
 
 from dsr_ros.compute.backend import Backend, Step, kernel
-from dsr_ros.compute.common import extremes, otherwise, slope
-from dsr_ros.compute.lanes import (
-    Plane,
-    Vec,
-    anywhere,
-    known,
-    load,
-    maximum,
-    splat,
-    store,
-    where,
-)
+from dsr_ros.compute.common import extremes, slope
+from dsr_ros.compute.lanes import Plane, known, load, maximum, splat, store, where
 
-AGREEMENT = 6.0  # the most that a dropout's neighbours may differ by
-
-
-@kernel
-def count_missing(depth: Plane, y: int, x: int) -> Vec:
-    count = splat(0)
-    for dy in range(-1, 2):
-        for dx in range(-1, 2):
-            count += where(known(load(depth, y + dy, x + dx)), 0, 1)
-    return count
-
-
-@kernel
-def fill_dropouts(y: int, x: int, depth: Plane, filled: Plane) -> None:
-    """Fill holes of one or two pixels that touch no other, if the readings around agree."""
-    value = load(depth, y, x)
-    if anywhere(~known(value)):
-        low, high = extremes(depth, y, x)
-        small = ~known(value) & (high - low < AGREEMENT) & (count_missing(depth, y, x) <= 2)
-        if anywhere(small):
-            total = splat(0)
-            pairs = splat(0)
-            for dy in range(-1, 2):
-                for dx in range(-1, 2):
-                    near = load(depth, y + dy, x + dx)
-                    small = small & (known(near) | (count_missing(depth, y + dy, x + dx) <= 2))
-                    across = near + load(depth, y - dy, x - dx) - 2 * low
-                    total += otherwise(across, 0)
-                    pairs += where(known(across), 2, 0)
-            value = where(small, low + total / pairs, value)
-    store(filled, y, x, value)
+SAME_SURFACE = 0.03  # neighbours that differ by a greater share of their depth lie across a jump
 
 
 @kernel

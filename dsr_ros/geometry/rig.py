@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from dsr_ros.errors import DsrError
+from dsr_ros.geometry.alignment import ColorView
 from dsr_ros.geometry.camera import Camera
 
 IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _OVERSAMPLING = 1.15
-_STRIP = 16  # rows
+VIEWS = ("color", "depth")
 
 
 def choose_scale(ratio: float, scales: Collection[int]) -> int:
@@ -22,9 +24,14 @@ def choose_scale(ratio: float, scales: Collection[int]) -> int:
     return max((s for s in scales if s <= _OVERSAMPLING * ratio), default=min(scales))
 
 
+def default_unit(dtype: DTypeLike) -> float:
+    """Metres per depth value, by REP 118: millimetres in 16 bits, and metres in floats."""
+    return 0.001 if np.dtype(dtype).kind == "u" else 1.0
+
+
 @dataclass(frozen=True)
 class Rig:
-    """The calibration of a pair. Equal rigs share their precomputed tables.
+    """The calibration of a pair, and the output that is wanted of it.
 
     A point p of the depth camera lies at `rotation @ p + translation` in the colour camera.
     """
@@ -33,12 +40,13 @@ class Rig:
     color: Camera
     rotation: tuple[float, ...] = IDENTITY  # row-major; any 3x3 array will do
     translation: tuple[float, ...] = (0.0, 0.0, 0.0)  # metres
-    unit: float | None = None  # metres per depth value; None: 0.001 for uint16, 1 for float
+    unit: float | None = None  # metres per depth value; None: `default_unit`
     radial: bool = False  # the input is range along the ray; the output is always z
     min_range: float = 0.0  # metres; readings outside the two are invalid
     max_range: float = math.inf
-    rectify: bool = False  # output through a perfect lens, not on the colour image's own grid
-    output_fraction: float = 1.0  # of the colour image's width and height
+    rectify: bool = False  # output through a perfect lens, not on the camera's own grid
+    output_fraction: float = 1.0  # of the camera's width and height
+    view: str = "color"  # the camera whose pose, size and field of view the output has
 
     def __post_init__(self) -> None:
         for name, count in (("rotation", 9), ("translation", 3)):
@@ -55,18 +63,37 @@ class Rig:
             raise DsrError(f"no depth lies between {self.min_range} and {self.max_range} m")
         if not 0 < self.output_fraction <= 1:
             raise DsrError(f"output_fraction must be in (0, 1], not {self.output_fraction}")
+        if self.view not in VIEWS:
+            raise DsrError(f"view must be {' or '.join(VIEWS)}, not {self.view!r}")
+
+    def metres_per_unit(self, dtype: DTypeLike) -> float:
+        """What a depth value of 1 stands for, in images of this type."""
+        return self.unit or default_unit(dtype)
 
     @cached_property
     def output(self) -> Camera:
         """The camera that describes the upsampled depth."""
-        camera = self.color.pinhole if self.rectify else self.color
+        camera = self.depth if self.view == "depth" else self.color
+        camera = camera.pinhole if self.rectify else camera
         height, width = (max(1, round(side * self.output_fraction)) for side in camera.shape)
         return camera.resized(width, height)
 
+    @property
+    def depth_to_color(self) -> np.ndarray:
+        """The 3x4 matrix [rotation | translation]."""
+        return np.column_stack([np.reshape(self.rotation, (3, 3)), self.translation])
+
+    @property
+    def depth_to_output(self) -> np.ndarray:
+        return np.eye(3, 4) if self.view == "depth" else self.depth_to_color
+
+    @property
+    def output_to_color(self) -> np.ndarray:
+        return self.depth_to_color if self.view == "depth" else np.eye(3, 4)
+
     def scale(self, scales: Collection[int]) -> int:
         """Which of a model's scales suits this rig."""
-        area = self.output.fx * self.output.fy / (self.depth.fx * self.depth.fy)
-        return choose_scale(math.sqrt(area), scales)
+        return choose_scale(self.output.focal / self.depth.focal, scales)
 
     def coarse(self, scale: int) -> Camera:
         """The output's camera at 1/scale of its size, which depth is registered into."""
@@ -76,30 +103,29 @@ class Rig:
     def view_kept(self) -> float:
         """The share of the depth camera's pixels that the output sees, for a distant scene."""
         x, y = self.depth.resized(64, 64).rays()
-        x, y, z = np.tensordot(np.reshape(self.rotation, (3, 3)), [x, y, np.ones_like(x)], 1)
+        x, y, z = np.tensordot(self.depth_to_output[:, :3], [x, y, np.ones_like(x)], 1)
         u, v = self.output.resized(1, 1).project(x / z, y / z)
         return float(np.mean((z > 0) & (np.abs(u) <= 0.5) & (np.abs(v) <= 0.5)))
 
-    def align(self, color: np.ndarray) -> np.ndarray:
-        """The colour image that matches the output pixel for pixel."""
-        if self.output == self.color:
-            return color
-        import cv2
-
-        u, v = self.color_map
-        return cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-    def color_places(self) -> np.ndarray:
-        """(2, H, W): the place (u, v) of each output pixel in the colour image."""
-        height, width = self.output.shape
-        places = np.empty((2, height, width), np.float32)
-        for top in range(0, height, _STRIP):  # whole, the temporaries would take 100 bytes a pixel
-            v, u = np.mgrid[top : min(top + _STRIP, height), :width]
-            strip = self.color.project(*self.output.unproject(u, v))
-            places[:, top : top + _STRIP] = np.nan_to_num(strip, nan=-1)
-        return places
-
     @cached_property
-    def color_map(self) -> np.ndarray:
-        """`color_places`, kept for the next frame."""
-        return self.color_places()
+    def color_view(self) -> ColorView:
+        """How the output's pixels lie in the colour image."""
+        return ColorView(self.output, self.color, self.output_to_color)
+
+    def align(self, color: np.ndarray, depth: np.ndarray | None = None) -> np.ndarray:
+        """The colour image that matches the output pixel for pixel.
+
+        In the depth view that depends on the output's `depth`, without which the scene is taken
+        to be distant. Where the colour camera's view ends, its border goes on.
+        """
+        unit = 1.0 if depth is None else self.metres_per_unit(depth.dtype)
+        return self.color_view.align(color, depth, unit)
+
+    @property
+    def color_map(self) -> tuple[np.ndarray, np.ndarray]:
+        """The place (u, v) of each output pixel in the colour image, for a distant scene."""
+        return self.color_view.distant_places
+
+
+class GuessedRig(Rig):
+    """Two images of the same view that came with no calibration. The focal length is a guess."""

@@ -65,7 +65,7 @@ class Output:
     def color(self) -> Fields | None:
         if self._pair.color is None:
             return None
-        color = self._pair.rig.align(self._pair.color)
+        color = self._pair.rig.align(self._pair.color, self.result.depth)
         return image_fields(color if color.ndim == 3 else np.dstack([color] * 3))
 
     def points(self) -> Fields:

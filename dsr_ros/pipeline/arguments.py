@@ -10,6 +10,8 @@ import numpy as np
 from dsr_ros.compute.backend import Backend, Shape
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Camera, Rig
+from dsr_ros.geometry.alignment import check_color
+from dsr_ros.geometry.rig import GuessedRig
 from dsr_ros.limits import MAX_SIDE, check_size
 
 _DLPACK_CUDA = 2, 13  # device memory and managed memory
@@ -40,8 +42,7 @@ def rig_for(depth: Any, color: Any, scale: Any, rig: Rig | None, scales: Collect
         raise DsrError(f"depth must be uint16 or float, not {depth.dtype}")
     check_size("the depth image", *depth.shape[::-1])
     if color is not None:
-        if color.ndim < 2 or color.shape[2:] not in ((), (1,), (3,)) or color.dtype != np.uint8:
-            raise DsrError(f"colour must be uint8 HxWx3 or HxW, not {color.dtype} {color.shape}")
+        check_color(color)
         if isinstance(color, np.ndarray) != isinstance(depth, np.ndarray):
             raise DsrError("depth and colour must both be on the host, or both on the GPU")
         check_size("the colour image", *color.shape[1::-1])
@@ -76,7 +77,7 @@ def _registered(coarse: Shape, fine: Shape) -> Rig:
             "are not a registered pair: give their calibration as a rig"
         )
     color = Camera(width, height, width, width, (width - 1) / 2, (height - 1) / 2)
-    return Rig(color.resized(columns, rows), color)
+    return GuessedRig(color.resized(columns, rows), color)
 
 
 def result_for(backend: Backend, depth: Any, rig: Rig, out: Any) -> Any:

@@ -1,59 +1,97 @@
 """The colour image as planes of luma and chroma on the output's grid, and on the coarse one."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from dsr_ros.compute.backend import Backend, Shape, Step, kernel
-from dsr_ros.compute.common import fill
+from dsr_ros.compute.backend import TILE, Backend, Shape, Step, kernel, tile_shape
+from dsr_ros.compute.common import clamp, fill
 from dsr_ros.compute.lanes import (
     Plane,
     Vec,
+    anywhere,
     columns,
     floor,
     gather,
     gather_channel,
     load,
+    load_cells,
     load_channel,
+    load_one,
+    maximum,
     minimum,
     splat,
     store,
 )
+from dsr_ros.geometry.alignment import UNSEEN, DeviceColorView, color_place
+
+FADE = 48  # past the colour image, its border fades to grey over this many output pixels
+
+
+class Channels(NamedTuple):
+    luma: Plane
+    cb: Plane
+    cr: Plane
 
 
 @kernel
-def store_color(y: int, x: int, r: Vec, g: Vec, b: Vec, luma: Plane, cb: Plane, cr: Plane) -> None:
+def store_color(channels: Channels, y: int, x: int, r: Vec, g: Vec, b: Vec) -> None:
     grey = 0.299 * r + 0.587 * g + 0.114 * b
-    store(luma, y, x, grey)
-    store(cb, y, x, b - grey)
-    store(cr, y, x, r - grey)
+    store(channels.luma, y, x, grey)
+    store(channels.cb, y, x, b - grey)
+    store(channels.cr, y, x, r - grey)
 
 
 @kernel
-def split(y: int, x: int, rgb: Plane, luma: Plane, cb: Plane, cr: Plane) -> None:
+def split(y: int, x: int, rgb: Plane, channels: Channels) -> None:
     r = load_channel(rgb, y, 3 * x)
     g = load_channel(rgb, y, 3 * x + 1)
-    store_color(y, x, r, g, load_channel(rgb, y, 3 * x + 2), luma, cb, cr)
+    store_color(channels, y, x, r, g, load_channel(rgb, y, 3 * x + 2))
 
 
 @kernel
-def along(rgb: Plane, row: Vec, u: Vec, channel: int) -> Vec:
-    left = gather_channel(rgb, row, 3 * floor(u), channel)
-    return left + (gather_channel(rgb, row, 3 * floor(u) + 3, channel) - left) * (u - floor(u))
+def overlap(pixel: Vec, centre: Vec, side: Vec) -> Vec:
+    """How much of a pixel a box covers, along one axis."""
+    return clamp(0.5 * (side + 1) - abs(pixel - centre), 0, 1)
 
 
 @kernel
-def bilinear(rgb: Plane, v: Vec, u: Vec, channel: int) -> Vec:
-    upper = along(rgb, floor(v), u, channel)
-    return upper + (along(rgb, floor(v) + 1, u, channel) - upper) * (v - floor(v))
+def box_mean(rgb: Plane, view: DeviceColorView, u: Vec, v: Vec) -> tuple[Vec, Vec, Vec]:
+    """The mean colour over an output pixel's footprint. If that is 1, this is bilinear."""
+    side = load_one(view.footprint, 0, 0)
+    reach = 0.5 * (side + 1) - 0.001  # the pixels that count are nearer than this
+    r = g = b = splat(0)
+    row = floor(v - reach) + 1
+    while anywhere(row < v + reach):
+        column = floor(u - reach) + 1
+        while anywhere(column < u + reach):
+            share = overlap(row, v, side) * overlap(column, u, side)
+            at_y = clamp(row, 0, view.color.height - 1)
+            at_x = 3 * clamp(column, 0, view.color.width - 1)
+            r += share * gather_channel(rgb, at_y, at_x, 0)
+            g += share * gather_channel(rgb, at_y, at_x, 1)
+            b += share * gather_channel(rgb, at_y, at_x, 2)
+            column += 1
+        row += 1
+    per_area = 1 / (side * side)
+    return r * per_area, g * per_area, b * per_area
 
 
 @kernel
 def split_mapped(
-    y: int, x: int, rgb: Plane, luma: Plane, cb: Plane, cr: Plane, us: Plane, vs: Plane
+    y: int, x: int, rgb: Plane, channels: Channels, view: DeviceColorView, depth: Plane, near: int
 ) -> None:
-    u = load(us, y, x)
-    v = load(vs, y, x)
-    r = bilinear(rgb, v, u, 0)
-    store_color(y, x, r, bilinear(rgb, v, u, 1), bilinear(rgb, v, u, 2), luma, cb, cr)
+    column, row = color_place(view, y, x, load(depth, y, x) if near else splat(0))
+    u = clamp(column, 0, view.color.width - 1)
+    v = clamp(row, 0, view.color.height - 1)
+    outside = maximum(abs(column - u), abs(row - v)) / (FADE * load_one(view.footprint, 0, 0))
+    fade = minimum(outside, 1)
+    r = g = b = fade * UNSEEN
+    if anywhere(fade < 1):
+        seen_r, seen_g, seen_b = box_mean(rgb, view, u, v)
+        r += (1 - fade) * seen_r
+        g += (1 - fade) * seen_g
+        b += (1 - fade) * seen_b
+    store_color(channels, y, x, r, g, b)
 
 
 @kernel
@@ -67,8 +105,16 @@ def cell_mean(fine: Plane, y: int, x: int, scale: int, height: int, width: int) 
 
 
 @kernel
-def shrink(y: int, x: int, fine: Plane, cells: Plane, scale: int, height: int, width: int) -> None:
-    store(cells, y, x, cell_mean(fine, y, x, scale, height, width))
+def shrink(
+    y: int, x: int, fine: Channels, cells: Channels, scale: int, shape: Shape, tiles: Plane
+) -> None:
+    first = x * scale // TILE
+    offset = floor(columns(x) * scale / TILE) - first
+    if anywhere(load_cells(tiles, y * scale // TILE, first, offset) > 0):
+        height, width = shape
+        store(cells.luma, y, x, cell_mean(fine.luma, y, x, scale, height, width))
+        store(cells.cb, y, x, cell_mean(fine.cb, y, x, scale, height, width))
+        store(cells.cr, y, x, cell_mean(fine.cr, y, x, scale, height, width))
 
 
 @dataclass(frozen=True)
@@ -77,28 +123,42 @@ class Color:
 
     backend: Backend
     scale: int
-    fine: list[Plane]
-    cells: list[Plane]
+    fine: Channels
+    cells: Channels
 
     @classmethod
     def blank(cls, backend: Backend, shape: Shape, scale: int) -> "Color":
-        fine = [backend.plane(shape) for _ in range(3)]
+        fine = Channels(*(backend.plane(shape) for _ in range(3)))
         coarse = -(-shape[0] // scale), -(-shape[1] // scale)
-        cells = fine if scale == 1 else [backend.plane(coarse) for _ in range(3)]
+        cells = fine if scale == 1 else Channels(*(backend.plane(coarse) for _ in range(3)))
         return cls(backend, scale, fine, cells)
 
-    def read(self, rgb: Plane, places: tuple[Plane, ...] = ()) -> list[Step]:
-        """Steps that read interleaved bytes: pixel for pixel, or at `places` (u, v)."""
-        bind, shape = self.backend.bind, self.fine[0].shape
-        steps = [bind(split_mapped if places else split, shape, rgb, *self.fine, *places)]
-        return steps + [
-            bind(shrink, cells.shape, fine, cells, self.scale, *shape)
-            for fine, cells in zip(self.fine, self.cells, strict=True)
-            if cells is not fine
-        ]
+    def read(
+        self,
+        rgb: Plane,
+        view: DeviceColorView | None = None,
+        depth: Plane = None,
+        tiles: Plane = None,
+    ) -> list[Step]:
+        """Steps that read interleaved bytes: pixel for pixel, or through a `view`.
 
-    def clear(self) -> list[Step]:
+        The view needs each output pixel's `depth`, if its two cameras lie apart. With `tiles`,
+        a plane from `Backend.plane`, pixels and cells are right only in the active ones.
+        """
+        bind, shape = self.backend.bind, self.fine.luma.shape
+        if view is None:
+            steps = [bind(split, shape, rgb, self.fine, tiles=tiles)]
+        else:
+            depth, near = (self.fine.luma, 0) if depth is None else (depth, 1)
+            steps = [bind(split_mapped, shape, rgb, self.fine, view, depth, near, tiles=tiles)]
+        if self.scale > 1:
+            tiles = self.backend.plane(tile_shape(shape), 1) if tiles is None else tiles
+            arguments = self.fine, self.cells, self.scale, shape, tiles
+            steps.append(bind(shrink, self.cells.luma.shape, *arguments))
+        return steps
+
+    def clear(self, tiles: Plane = None) -> list[Step]:
         """Steps for a frame without colour."""
-        return [
-            self.backend.bind(fill, plane.shape, plane, 0.0) for plane in self.fine + self.cells
-        ]
+        bind, cells = self.backend.bind, self.cells if self.scale > 1 else ()
+        steps = [bind(fill, plane.shape, plane, 0.0, tiles=tiles) for plane in self.fine]
+        return steps + [bind(fill, plane.shape, plane, 0.0) for plane in cells]

@@ -10,16 +10,13 @@ from dsr_ros.pipeline.patches import inference
 
 
 def enlarge(frame: Frame) -> list[Step]:
-    backend, scale, transfer = frame.backend, frame.scale, frame.transfer
+    backend, scale = frame.backend, frame.scale
     frame.domain = frame.keep("domain", lambda: Domain(backend, frame.model.domain == "log"))
     depth, entering = frame.keep("working depth", lambda: frame.domain.enter(frame.coarse))
     frame.surface, describing = frame.keep("surface", lambda: Surface.of(backend, depth))
     frame.color = frame.keep("colour", lambda: Color.blank(backend, frame.pixels, scale))
     frame.depth = frame.enlarged = frame.plane("enlarged", frame.pixels, NAN)
-    guided = frame.options.guided
-    coloring = (
-        frame.color.read(transfer.rgb, transfer.color_places) if guided else frame.color.clear()
-    )
+    coloring = frame.read_color(frame.color)
     network = frame.keep(
         "network",
         lambda: inference(frame.runtime, frame.surface, frame.color, scale, frame.enlarged),

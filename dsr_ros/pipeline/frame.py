@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, Shape
+from dsr_ros.compute.backend import Backend, Shape, Step
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.geometry import Rig
 from dsr_ros.geometry.domain import Domain
+from dsr_ros.geometry.projection import DeviceCamera
 from dsr_ros.geometry.readings import Surface
+from dsr_ros.geometry.registration import Registration
 from dsr_ros.models.model import Model
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.models.runtime import Runtime
@@ -39,11 +41,37 @@ class Workspace:
         self.runtime, self.rig = runtime, rig
         self.transfer = Transfer(runtime.backend, rig, dtype)
         self._kept: dict[str, Any] = {}
+        self._followers: list[Callable[[Rig], None]] = []
+        self._layout, self._settled = self._layout_of(rig), True
 
     def keep(self, name: str, make: Callable[[], T]) -> T:
         if name not in self._kept:
             self._kept[name] = make()
         return self._kept[name]
+
+    def follow(self, name: str, make: Callable[[Rig], T], update: Callable[[T, Rig], None]) -> T:
+        """`keep` something that depends on the calibration, and `update` it when that changes."""
+        if name not in self._kept:
+            kept = make(self.rig)
+            self._followers.append(partial(update, kept))
+            self._kept[name] = kept
+        return self._kept[name]
+
+    def adopt(self, rig: Rig) -> bool:
+        """Take on another calibration in place; False if it needs other buffers or steps."""
+        if self._settled and rig == self.rig:
+            return True
+        if self._layout_of(rig) != self._layout:
+            return False
+        self._settled, self.rig = False, rig  # an interrupted update is done again
+        for update in self._followers:
+            update(rig)
+        self._settled = True
+        return True
+
+    def _layout_of(self, rig: Rig) -> tuple:
+        scale = rig.scale(self.runtime.model.scales)
+        return scale, rig.view, rig.unit, Registration.layout(rig, scale), rig.color_view.layout
 
 
 class Frame:
@@ -52,7 +80,9 @@ class Frame:
     A cell is a pixel of the coarse grid: the output's camera at 1/scale of its size.
     """
 
-    coarse: Plane  # depth for each cell, in the input's unit
+    coarse: Plane  # depth for each cell, in the input's unit; NaN where there is none
+    blocked: Plane  # above zero in cells where something is too near: they are never filled
+    filled: Plane  # above zero in cells whose depth was not measured
     domain: Domain  # the working domain, in which the planes below are
     surface: Surface  # the cells' depth and shape
     color: Color
@@ -61,12 +91,37 @@ class Frame:
 
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self.options, self.runtime, self.rig = options, workspace.runtime, workspace.rig
-        self.transfer, self.keep = workspace.transfer, workspace.keep
+        self.transfer, self.keep, self.follow = workspace.transfer, workspace.keep, workspace.follow
         self.model: Model = self.runtime.model
         self.backend: Backend = self.runtime.backend
         self.scale = self.rig.scale(self.model.scales)
         self.pixels: Shape = self.rig.output.shape
         self.cells: Shape = self.rig.coarse(self.scale).shape
+
+    @property
+    def camera(self) -> DeviceCamera:
+        """The cells' camera, for kernels."""
+        backend, scale = self.backend, self.scale
+        return self.follow(
+            "camera",
+            lambda rig: DeviceCamera.of(backend, rig.coarse(scale)),
+            lambda camera, rig: camera.update(backend, rig.coarse(scale)),
+        )
+
+    def read_color(self, color: Color, tiles: Plane = None) -> list[Step]:
+        """The steps that put this frame's colour, or none, in `color`."""
+        if not self.options.guided:
+            return color.clear(tiles)
+        if self.rig.color_view.same_grid:
+            return color.read(self.transfer.rgb, tiles=tiles)
+        backend, unit = self.backend, self.rig.metres_per_unit(self.transfer.dtype)
+        view = self.follow(
+            "colour view",
+            lambda rig: rig.color_view.on(backend, unit),
+            lambda view, rig: rig.color_view.update(backend, view, unit),
+        )
+        depth = self.coarse if self.rig.view == "depth" else None  # whose scale is always 1
+        return color.read(self.transfer.rgb, view, depth, tiles)
 
     def plane(self, name: str, shape: Shape, fill: float = 0) -> Plane:
         """The plane that this camera keeps under a name. It starts as `fill`."""

@@ -40,7 +40,7 @@ class Pipeline:
 
     def adopt(self, rig: Rig, dtype: np.dtype) -> bool:
         """Get ready for a frame of this rig and type; False if that takes another pipeline."""
-        return rig == self.workspace.rig and dtype == self.dtype
+        return dtype == self.dtype and self.workspace.adopt(rig)
 
     def program(self, options: Options) -> Program:
         if options not in self._programs:

@@ -1,13 +1,14 @@
 """Stage: move the sensor's readings onto the coarse grid."""
 
 from dsr_ros.compute.backend import Step
-from dsr_ros.geometry.registration import registration
+from dsr_ros.geometry.registration import Registration
 from dsr_ros.pipeline.frame import Frame
 
 
 def register(frame: Frame) -> list[Step]:
-    backend, rig, raw = frame.backend, frame.rig, frame.transfer.depth
-    frame.coarse, steps = frame.keep(
-        "registration", lambda: registration(backend, rig, rig.coarse(frame.scale), raw)
+    backend, scale, values = frame.backend, frame.scale, frame.transfer.depth
+    registration = frame.follow(
+        "registration", lambda rig: Registration(backend, rig, scale, values), Registration.update
     )
-    return steps
+    frame.coarse, frame.blocked, frame.filled = registration.cells
+    return registration.steps

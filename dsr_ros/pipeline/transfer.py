@@ -2,34 +2,33 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, round_up
+from dsr_ros.compute.backend import ALIGNMENT, MARGIN, MARGIN_ROWS, Backend, round_up
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.geometry import Rig
 
 
 class Transfer:
     def __init__(self, backend: Backend, rig: Rig, dtype: np.dtype) -> None:
-        self.backend, self.rig = backend, rig
+        self.backend = backend
         self.dtype = np.dtype(np.uint16 if dtype.kind == "u" else np.float32)
-        self._depth_bytes = rig.depth.height * rig.depth.width * self.dtype.itemsize
-        height, width = rig.color.shape
-        self._rgb_start = round_up(self._depth_bytes + 64, 256)  # the last site overhangs
-        size = self._rgb_start + (height + 1) * width * 3  # and interpolation reads a row further
+        self._shapes = rig.depth.shape, rig.color.shape
+        height, width = rig.depth.shape  # it gets a margin of zeros, as a plane has
+        self._pitch = round_up(width, ALIGNMENT) + 2 * MARGIN
+        self._rgb_start = (height + 2 * MARGIN_ROWS) * self._pitch * self.dtype.itemsize
+        size = self._rgb_start + rig.color.height * rig.color.width * 3
         self._inbox = backend.dense([size], 0, np.uint8)
         self.depth, self.rgb = self._parts(self._inbox)
         self.out = backend.dense(rig.output.shape, 0, self.dtype)
         self._host_inbox, self._host_out = backend.mirror(self._inbox), backend.mirror(self.out)
-        self.color_places: tuple[Plane, ...] = ()
-        if rig.output != rig.color:
-            ends = zip(rig.color_places(), (width - 1, height - 1), strict=True)
-            self.color_places = tuple(backend.constant(at.clip(0, end, at)) for at, end in ends)
 
     def _parts(self, inbox: Any) -> tuple[Plane, Plane]:
-        depth = inbox[: self._depth_bytes].view(self.dtype).reshape(self.rig.depth.shape)
-        rgb = inbox[self._rgb_start :].reshape(-1, 3 * self.rig.color.width)
-        return depth, rgb[:-1]
+        (height, width), (color_height, _) = self._shapes
+        padded = inbox[: self._rgb_start].view(self.dtype).reshape(-1, self._pitch)
+        depth = padded[MARGIN_ROWS : MARGIN_ROWS + height, MARGIN : MARGIN + width]
+        return depth, inbox[self._rgb_start :].reshape(color_height, -1)
 
     def put(self, depth: Any, color: Any) -> None:
         on_host = isinstance(depth, np.ndarray)
@@ -37,7 +36,7 @@ class Transfer:
         with np.errstate(over="ignore"):  # what float32 cannot hold is no reading
             to_depth[...] = depth
         if color is not None:
-            to_rgb.reshape(*color.shape[:2], 3)[...] = color.reshape(*color.shape[:2], -1)
+            _interleave(color.reshape(*color.shape[:2], -1), to_rgb.reshape(*color.shape[:2], 3))
         if on_host:
             self.backend.send(self._host_inbox, self._inbox)
 
@@ -48,3 +47,16 @@ class Transfer:
         else:
             out[...] = self.out
         return out
+
+
+def _interleave(color: Any, rgb: Any) -> None:
+    """Copy a grey or colour image of any strides. NumPy alone is fast only for packed RGB."""
+    if not isinstance(color, np.ndarray) or (color.shape[2], *color.strides[1:]) == (3, 3, 1):
+        rgb[...] = color
+    elif color.shape[2] == 1:
+        cv2.cvtColor(color, cv2.COLOR_GRAY2RGB, rgb)
+    elif color.strides[1:] == (3, -1):
+        cv2.cvtColor(color[..., ::-1], cv2.COLOR_BGR2RGB, rgb)
+    else:
+        for channel in range(3):
+            rgb[..., channel] = color[..., channel]

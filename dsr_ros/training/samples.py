@@ -11,6 +11,7 @@ from dsr_ros.datasets import Scene
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry.domain import LEVELS, Domain
 from dsr_ros.geometry.readings import Surface
+from dsr_ros.geometry.sensor import Cells, Sensor, read
 from dsr_ros.models.architectures import ARCHITECTURES
 from dsr_ros.pipeline.adapters import ADAPTERS
 from dsr_ros.pipeline.color import Color
@@ -30,9 +31,11 @@ class _Encoder:
     def __init__(self, recipe: Recipe, scale: int, size: int) -> None:
         backend = CpuBackend()
         self.raw = backend.plane((size // scale,) * 2)
+        cells = Cells.blank(backend, self.raw.shape)
+        mending = backend.bind(read, self.raw.shape, Sensor.of(backend, self.raw), cells, 0)
         self.rgb = backend.dense((size, 3 * size), 0, np.uint8)
         self.domain = Domain(backend, recipe.domain == "log")
-        depth, entering = self.domain.enter(self.raw, measure=False)
+        depth, entering = self.domain.enter(cells.depth, measure=False)
         self.surface, describing = Surface.of(backend, depth)
         color = Color.blank(backend, (size, size), scale)
         feeder = ADAPTERS[ARCHITECTURES[recipe.architecture].inputs](
@@ -40,7 +43,7 @@ class _Encoder:
         )
         self.inputs = feeder.inputs
         feeding = feeder.prepare + feeder.feed((0, 0))
-        self.steps = entering + describing + color.read(self.rgb) + feeding
+        self.steps = [mending, *entering, *describing, *color.read(self.rgb), *feeding]
 
     def __call__(self, pair: crops.Pair, gain: float) -> list[np.ndarray]:
         self.raw[...], color, truth = pair
