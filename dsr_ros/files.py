@@ -1,4 +1,4 @@
-"""Reading and writing image files, with their values untouched."""
+"""Reading and writing images and point clouds, with their values untouched."""
 
 import os
 import uuid
@@ -8,19 +8,34 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from dsr_ros.errors import DsrError
 from dsr_ros.limits import check_size
+from dsr_ros.netpbm import CHANNELS, read_netpbm
 
 MAX_TEXT_BYTES = 1 << 26
+DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".pfm", ".npy")
+COLOR_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".ppm", ".pgm", ".tif", ".tiff")
+CLOUD_SUFFIX = ".ply"
 
 _DEPTH_MODES = {"L": np.uint8, "I;16": np.uint16, "I;16B": np.uint16, "F": np.float32}
-_LOSSLESS = ("PNG", "TIFF", "PPM")  # Pillow's PPM includes PGM and PFM
+_LOSSLESS = ("PNG", "TIFF")
+_NOT_DEPTH = "is not depth: give a 16-bit PNG or PGM, a float TIFF, a PFM or a .npy file"
+_UNDO_ORIENTATION = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
 _HOLDS = {  # what each kind of file stores; "colour" is RGB uint8
     ".png": ("uint8", "uint16", "colour"),
     ".tif": ("uint8", "uint16", "float32", "colour"),
     ".tiff": ("uint8", "uint16", "float32", "colour"),
+    ".pgm": ("uint8", "uint16"),
     ".pfm": ("float32",),
     ".jpg": ("colour",),
     ".jpeg": ("colour",),
@@ -28,22 +43,31 @@ _HOLDS = {  # what each kind of file stores; "colour" is RGB uint8
 
 
 def read_depth(path: str | Path) -> np.ndarray:
-    """One channel from a PNG, TIFF, PFM or .npy file, in the type and unit that it is stored in."""
+    """One channel from a PNG, TIFF, PGM, PFM or .npy file, in its stored type and unit."""
     with reading(path):
         if Path(path).suffix.lower() == ".npy":
             return _read_array(path)
-        with _open_image(path) as image:
-            if image.mode not in _DEPTH_MODES or image.format not in _LOSSLESS:
-                raise DsrError(
-                    f"a {image.format} image of mode {image.mode} is not depth: give a 16-bit "
-                    "PNG, a float TIFF, a PFM or a .npy file with one channel"
-                )
-            return np.asarray(image).astype(_DEPTH_MODES[image.mode])
+        if _is_netpbm(path):
+            values, _ = read_netpbm(path)
+            if values.ndim != 2:
+                raise DsrError(f"a colour image {_NOT_DEPTH}")
+            return values
+        image, form = _read_image(path)
+        if image.mode not in _DEPTH_MODES or form not in _LOSSLESS:
+            raise DsrError(f"a {form} image of mode {image.mode} {_NOT_DEPTH} with one channel")
+        return np.asarray(image).astype(_DEPTH_MODES[image.mode])
 
 
 def read_color(path: str | Path) -> np.ndarray:
-    """(H, W, 3) uint8 RGB as the sensor saw it: EXIF rotation would break the registration."""
-    with reading(path), _open_image(path) as image:
+    """(H, W, 3) uint8 RGB."""
+    with reading(path):
+        if _is_netpbm(path):
+            values, white = read_netpbm(path)
+            if values.ndim == 3 or values.dtype == np.uint8:
+                values = np.rint(values * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+            image = Image.fromarray(values)
+        else:
+            image, _ = _read_image(path)
         if image.mode.startswith(("I", "F")):
             raise DsrError("one channel of over 8 bits is depth, not colour")
         return np.array(image.convert("RGB"))
@@ -57,18 +81,38 @@ def read_text(path: str | Path) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
 
 
+def suffixes_for(kind: str) -> list[str]:
+    """Those of the files that hold "colour", or values of the type with this name, unchanged."""
+    return [suffix for suffix, kinds in _HOLDS.items() if kind in kinds] + [".npy"]
+
+
+def check_suffix(path: str | Path, kind: str) -> None:
+    if Path(path).suffix.lower() not in (fitting := suffixes_for(kind)):
+        raise DsrError(f"{path}: {kind} values need a name that ends in {', '.join(fitting)}")
+
+
 def write_image(path: str | Path, array: np.ndarray) -> None:
     """Write depth or RGB in the format of the suffix, refusing one that would change the depth."""
-    suffix = Path(path).suffix.lower()
-    kind = "colour" if array.dtype == np.uint8 and array.shape[2:] == (3,) else array.dtype.name
-    fitting = [s for s, kinds in _HOLDS.items() if kind in kinds] + [".npy"]
-    if suffix not in fitting:
-        raise DsrError(f"{path}: {kind} values need a name that ends in {', '.join(fitting)}")
+    is_color = array.dtype == np.uint8 and array.shape[2:] == (3,)
+    check_suffix(path, "colour" if is_color else array.dtype.name)
     with replacing(path) as draft, draft.open("wb") as file:
-        if suffix == ".npy":
+        if (suffix := Path(path).suffix.lower()) == ".npy":
             np.save(file, array, allow_pickle=False)
-        else:
-            Image.fromarray(array).save(file, Image.registered_extensions()[suffix], quality=95)
+        else:  # PNG's default level takes several times as long, for a file a tenth smaller
+            form = Image.registered_extensions()[suffix]
+            Image.fromarray(array).save(file, form, quality=95, compress_level=2)
+
+
+def write_cloud(path: str | Path, points: np.ndarray, colors: np.ndarray | None) -> None:
+    """Write Nx3 points, and their Nx3 RGB if any, as binary PLY."""
+    columns = dict(zip("xyz", points.astype("<f4", copy=False).T, strict=True))
+    if colors is not None:
+        columns.update(zip(("red", "green", "blue"), colors.T, strict=True))
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
+    header += [f"property {'float' if name in 'xyz' else 'uchar'} {name}" for name in columns]
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.write("\n".join([*header, "end_header", ""]).encode())
+        np.rec.fromarrays(list(columns.values())).tofile(file)
 
 
 @contextmanager
@@ -97,19 +141,27 @@ def reading(path: str | Path) -> Iterator[None]:
         raise DsrError(f"{path}: {cause}") from error
 
 
-@contextmanager
-def _open_image(path: str | Path) -> Iterator[Image.Image]:
-    with warnings.catch_warnings():  # our own limit is the lower one
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+def _is_netpbm(path: str | Path) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(2) in CHANNELS
+
+
+def _read_image(path: str | Path) -> tuple[Image.Image, str | None]:
+    """The pixels as the sensor saw them, since turning one image of a pair parts the two."""
+    with Path(path).open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our own limit is lower
         try:
-            image = Image.open(path, formats=(*_LOSSLESS, "JPEG", "BMP", "WEBP"))
+            image = Image.open(file, formats=(*_LOSSLESS, "JPEG", "BMP", "WEBP"))
         except UnidentifiedImageError:
             raise DsrError(
                 "not a readable PNG, JPEG, BMP, WebP, PPM, PFM or TIFF (of up to 32 bits) image"
             ) from None
-    with image:
         check_size("the image", *image.size)
-        yield image
+        # Pillow obeys the tag in a TIFF, and in no other format.
+        turned = image.getexif().get(ExifTags.Base.Orientation, 1) if image.format == "TIFF" else 1
+        image.load()
+    undo = _UNDO_ORIENTATION.get(turned)
+    return image if undo is None else image.transpose(undo), image.format
 
 
 def _read_array(path: str | Path) -> np.ndarray:

@@ -23,7 +23,8 @@ def read_color(message: Any) -> tuple[np.ndarray, str]:
     if pixels.dtype not in (np.uint8, np.uint16):
         raise DsrError(f"its samples are {pixels.dtype}")
     if pixels.ndim == 2:
-        return pixels, encoding if encoding.startswith("bayer_") else "mono8"
+        mosaic = encoding.startswith("bayer_") and "compressed mono" not in codec
+        return pixels, encoding if mosaic else "mono8"
     order = "rgb" if semicolon and "compressed bgr" not in codec else "bgr"
     return pixels, order + ("a8" if pixels.shape[2] == 4 else "8")
 

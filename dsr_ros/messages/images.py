@@ -1,7 +1,6 @@
 """sensor_msgs/Image and CompressedImage to arrays, and arrays to Image fields."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -40,31 +39,19 @@ _COLOR: dict[str, tuple[str, int, int | None]] = {
     "8UC3": ("u1", 3, cv2.COLOR_BGR2RGB),
     "8UC4": ("u1", 4, cv2.COLOR_BGRA2RGB),
     **dict.fromkeys(["yuv422", "uyvy"], ("u1", 2, cv2.COLOR_YUV2RGB_UYVY)),
-    **dict.fromkeys(["yuv422_yuy2", "yuyv"], ("u1", 2, cv2.COLOR_YUV2RGB_YUY2)),
+    **dict.fromkeys(["yuv422_yuy2", "yuyv", "YUYV"], ("u1", 2, cv2.COLOR_YUV2RGB_YUY2)),
 }
 _PLANAR = {"nv21": 1.5, "nv24": 3.0}  # bytes per pixel
 
 
 def decode_depth(message: Any) -> np.ndarray:
     """HxW uint16 or float32, in the message's own unit. It may be a view of the message."""
-    with _reading("depth"):
-        if hasattr(message, "format"):
-            return compressed.read_depth(message)
-        if message.encoding not in _DEPTH:
-            raise DsrError(f"the encoding is {message.encoding!r}, not {' or '.join(_DEPTH)}")
-        return _view(message, _DEPTH[message.encoding], 1)
+    return _decode("depth", _depth, message)
 
 
 def decode_color(message: Any) -> np.ndarray:
     """HxWx3 RGB or HxW grey, uint8. It may be a view of the message."""
-    with _reading("colour"):
-        if hasattr(message, "format"):
-            return _to_rgb(*compressed.read_color(message))
-        if message.encoding in _PLANAR:
-            return _planar_to_rgb(message)
-        if message.encoding not in _COLOR:
-            raise DsrError(f"the encoding {message.encoding!r} is unknown")
-        return _to_rgb(_view(message, *_COLOR[message.encoding][:2]), message.encoding)
+    return _decode("colour", _color, message)
 
 
 def image_fields(image: np.ndarray) -> dict[str, Any]:
@@ -80,14 +67,32 @@ def image_fields(image: np.ndarray) -> dict[str, Any]:
     }
 
 
-@contextmanager
-def _reading(what: str) -> Iterator[None]:
+def _decode(what: str, read: Callable[[Any], np.ndarray], message: Any) -> np.ndarray:
+    # Through a generator's context manager, the error would hold the image in a reference cycle.
     try:
-        yield
+        return read(message)
     except DsrError as error:
         raise ImageError(f"bad {what} image: {error}") from None
     except cv2.error as error:
         raise ImageError(f"bad {what} image: OpenCV refuses it ({error.err})") from None
+
+
+def _depth(message: Any) -> np.ndarray:
+    if hasattr(message, "format"):
+        return compressed.read_depth(message)
+    if message.encoding not in _DEPTH:
+        raise DsrError(f"the encoding is {message.encoding!r}, not {' or '.join(_DEPTH)}")
+    return _view(message, _DEPTH[message.encoding], 1)
+
+
+def _color(message: Any) -> np.ndarray:
+    if hasattr(message, "format"):
+        return _to_rgb(*compressed.read_color(message))
+    if message.encoding in _PLANAR:
+        return _planar_to_rgb(message)
+    if message.encoding not in _COLOR:
+        raise DsrError(f"the encoding {message.encoding!r} is unknown")
+    return _to_rgb(_view(message, *_COLOR[message.encoding][:2]), message.encoding)
 
 
 def _rows(message: Any, count: int, step: int, used: int) -> np.ndarray:
