@@ -1,7 +1,6 @@
 """Finding the camera on the live graph."""
 
 import time
-from dataclasses import replace
 
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
@@ -43,7 +42,6 @@ class Finder:
         except DsrError as error:
             self._candidate, self.problem = None, str(error)
             return None
-        source = replace(source, poses=())  # a replay has them on TF
         if source != self._candidate:
             self._candidate, self._since = source, time.monotonic()
         named = settings.depth_topic and (settings.color_topic or settings.scale)
