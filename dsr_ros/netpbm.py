@@ -53,5 +53,6 @@ def _binary(body: bytes, dtype: np.dtype, count: int) -> np.ndarray:
     spare = len(body) - size
     if not line_end or spare < 1:
         raise DsrError("it is cut short")
-    ends_with_pixels = body[:spare].isspace() and not body[line_end.end() + size :].isspace()
-    return np.frombuffer(body, dtype, count, spare if ends_with_pixels else line_end.end())
+    start = min(line_end.end(), spare)
+    ends_with_pixels = body[:spare].isspace() and not body[start + size :].isspace()
+    return np.frombuffer(body, dtype, count, spare if ends_with_pixels else start)

@@ -27,7 +27,7 @@ TOPICS = {
     "mask": "sensor_msgs/msg/Image",
     "preview": "sensor_msgs/msg/Image",
 }
-_ENCODINGS: dict[str | None, np.dtype] = {"16UC1": np.dtype("u2"), "32FC1": np.dtype("f4")}
+ENCODINGS: dict[str | None, np.dtype] = {"16UC1": np.dtype("u2"), "32FC1": np.dtype("f4")}
 
 
 class Output:
@@ -39,7 +39,7 @@ class Output:
     def __init__(self, pair: DecodedPair, stream: Stream, settings: Settings) -> None:
         self.stamp, self.frame_id = pair.stamp, pair.frame_id
         self._pair, self._points_step = pair, settings.points_step
-        self._dtype = _ENCODINGS.get(settings.output_encoding, pair.depth.dtype)
+        self._dtype = ENCODINGS.get(settings.output_encoding, pair.depth.dtype)
         depth = pair.depth
         if depth.dtype == np.uint16 and self._dtype != np.uint16:  # or the stream would round
             depth = as_float(depth, pair.rig.unit)
@@ -72,7 +72,7 @@ class Output:
         return cloud_fields(*self.result.cloud(self._pair.color, self._points_step))
 
     def sigma(self) -> Fields:
-        return image_fields(standard(self.result.sigma, self._unit, _ENCODINGS["32FC1"]))
+        return image_fields(standard(self.result.sigma, self._unit, ENCODINGS["32FC1"]))
 
     def mask(self) -> Fields:
         return image_fields(self.result.mask)

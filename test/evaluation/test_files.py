@@ -5,7 +5,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
@@ -16,6 +16,7 @@ from dsr_ros.files import read_color, read_depth, replacing, write_image
 FORMATS = [
     (".png", "u2"),
     (".tif", "u2"),
+    (".pgm", "u2"),
     (".tiff", "f4"),
     (".pfm", "f4"),
     (".npy", "f8"),
@@ -61,6 +62,39 @@ def test_opencv_files_are_read(tmp_path, name, dtype):
 def test_pfm_rows_run_upwards_and_its_scale_is_only_a_byte_order(tmp_path, scale, order):
     (tmp_path / "a.pfm").write_bytes(b"Pf\n1 2\n%s\n" % scale + np.array([1, 2], order).tobytes())
     assert read_depth(tmp_path / "a.pfm").tolist() == [[2], [1]]
+
+
+@given(
+    gap=st.sampled_from([b"\n", b"\r\n", b" ", b" \n", b"\n# made by hand\r\n"]),
+    end=st.sampled_from([b"\n", b"\r\n", b" \n", b"\t \r\n", b" ", b"\r"]),
+    tail=st.sampled_from([b"", b"\n", b"\r\n"]),
+    form=st.sampled_from([(b"Pf", b"-1.000000000000", "<f4"), (b"P5", b"10000", ">u2")]),
+    pixels=st.binary(min_size=24, max_size=24),
+)
+def test_white_space_in_a_header_shifts_no_pixel(folder, gap, end, tail, form, pixels):
+    kind, last, dtype = form
+    assume(end.endswith(b"\n") or not tail or not pixels[:1].isspace())  # or nobody can tell
+    expected = np.frombuffer(pixels, dtype).reshape(1, -1)
+    header = gap.join([kind, b"%d" % expected.size, b"1", last])
+    (folder / "spaced").write_bytes(header + end + pixels + tail)
+    np.testing.assert_array_equal(read_depth(folder / "spaced"), expected)
+
+
+def test_netpbm_as_text_and_as_colour(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P2\n2 1\n4095\n7\n4000\n")
+    assert read_depth(tmp_path / "a.pgm").tolist() == [[7, 4000]]
+    (tmp_path / "a.ppm").write_bytes(b"P6\r\n1 1\r\n85\r\n\x0a\x00\x55")
+    assert read_color(tmp_path / "a.ppm").tolist() == [[[30, 0, 255]]]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_tiff_is_not_turned_by_its_tag(tmp_path, orientation, compression):
+    color = np.dstack([RAMP // 1000] * 3).astype("u1")
+    for array, read in ((RAMP.astype("f4"), read_depth), (color, read_color)):
+        tags = {0x0112: orientation}
+        Image.fromarray(array).save(tmp_path / "a.tif", tiffinfo=tags, compression=compression)
+        np.testing.assert_array_equal(read(tmp_path / "a.tif"), array)
 
 
 def test_colour_is_rgb_and_not_turned_by_exif(tmp_path):

@@ -1,5 +1,7 @@
+import gc
 import struct
 import tracemalloc
+import weakref
 import zlib
 from contextlib import suppress
 
@@ -108,6 +110,27 @@ def test_compressed_colour(form, suffix, stored):
 def test_compressed_mosaic_is_developed():
     message = compressed("bayer_grbg8; png compressed ", file(".png", COLORS["bayer_grbg8"]))
     np.testing.assert_array_equal(decode_color(message), filled(RGB))
+
+
+def test_a_mosaic_that_was_compressed_as_grey_stays_grey():
+    message = compressed(
+        "bayer_rggb8; jpeg compressed mono8", file(".jpg", np.full((6, 8), 90, "u1"))
+    )
+    assert decode_color(message).tolist() == [[90] * 8] * 6
+
+
+@pytest.mark.parametrize("decode", [decode_depth, decode_color])
+def test_a_bad_image_is_freed_without_the_garbage_collector(decode):
+    message = compressed("png", np.ones(50, "u1"))
+    data = weakref.ref(message.data)
+    gc.disable()
+    try:
+        with suppress(ImageError):
+            decode(message)
+        del message
+        assert data() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("codec", ["", " png", " rvl"])
