@@ -35,6 +35,12 @@ template <class T> __device__ float load_cells(Plane<T> plane, int y, int x, flo
     return plane.at(y, x);
 }
 
+__device__ inline float load_sums(Plane<float> plane, int y, int x, int count) {
+    float total = 0;
+    for (int i = 0; i < count; ++i) total += plane.at(y, x + i);
+    return total;
+}
+
 template <class T> __device__ float gather(Plane<T> plane, float y, float x) {
     return plane.at(y, x);
 }

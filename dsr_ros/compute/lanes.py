@@ -138,6 +138,37 @@ def load_cells(b: Any, plane: Memory, y: int, x: int, offset: Vec) -> Vec:
 
 
 @primitive(VEC)
+def load_sums(b: Any, plane: Memory, y: int, x: int, count: int) -> Vec:
+    """Sums of `count` elements each, end to end from `x` on. Fastest for 2, 4 and 8."""
+
+    def halved(values: Any) -> Any:
+        half = ir.VectorType(INT, values.type.count // 2)
+        picks = (half(list(range(first, values.type.count, 2))) for first in range(2))
+        values = b.fadd(*(b.shuffle_vector(values, values, pick) for pick in picks))
+        return values if values.type == FLOATS else halved(values)
+
+    total = cgutils.alloca_once_value(b, FLOATS(None))
+    other, done = b.append_basic_block(), b.append_basic_block()
+    switch = b.switch(count, other)
+    for size in (2, 4, 8):
+        switch.add_case(size, case := b.append_basic_block())
+        b.position_at_end(case)
+        b.store(halved(plane.load(y, x, size * LANES)), total)
+        b.branch(done)
+    b.position_at_end(other)
+    with cgutils.for_range(b, count) as loop:
+
+        def element(lane: Any) -> Any:
+            column = b.add(b.add(x, loop.index), b.mul(b.zext(lane, count.type), count))
+            return b.load(plane.address(y, column))
+
+        b.store(b.fadd(b.load(total), _lanewise(b, plane.item, element)), total)
+    b.branch(done)
+    b.position_at_end(done)
+    return b.load(total)
+
+
+@primitive(VEC)
 def gather(b: Any, plane: Memory, y: Vec, x: Vec) -> Vec:
     """Elements anywhere in the plane or its margin."""
     index = plane.offsets(y, x)

@@ -11,12 +11,12 @@ from dsr_ros.compute.lanes import (
     anywhere,
     columns,
     floor,
-    gather,
     gather_channel,
     load,
     load_cells,
     load_channel,
     load_one,
+    load_sums,
     maximum,
     minimum,
     splat,
@@ -96,12 +96,12 @@ def split_mapped(
 
 @kernel
 def cell_mean(fine: Plane, y: int, x: int, scale: int, height: int, width: int) -> Vec:
+    """A cell that overhangs the image takes zeros from the margin, which do not count."""
+    rows = min(scale, height - y * scale)
     total = splat(0)
-    for dy in range(scale):
-        row = minimum(y * scale + dy, height - 1)
-        for dx in range(scale):
-            total += gather(fine, row, minimum(columns(x) * scale + dx, width - 1))
-    return total * (1.0 / (scale * scale))
+    for dy in range(rows):
+        total += load_sums(fine, y * scale + dy, x * scale, scale)
+    return total / (rows * minimum(width - columns(x) * scale, scale))
 
 
 @kernel

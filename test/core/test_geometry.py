@@ -54,6 +54,57 @@ def test_lenses_are_opencvs(distortion, fisheye):
     np.testing.assert_allclose(lens.unproject(*expected[:, 0].T), [x, y], atol=1e-6)
 
 
+def inverse_rays(lens):
+    """The rays of a lens whose polynomial leads from pixel to ray."""
+    v, u = np.indices(lens.shape)
+    x, y = (u - lens.cx) / lens.fx, (v - lens.cy) / lens.fy
+    radius = np.hypot(x, y)
+    if lens.fisheye:
+        angle = radius + sum(k * radius ** (3 + 2 * i) for i, k in enumerate(lens.distortion))
+        return x * np.tan(angle) / radius, y * np.tan(angle) / radius
+    points, zero = np.dstack([x, y, np.ones_like(x)]).reshape(-1, 3), np.zeros(3)
+    rays, _ = cv2.projectPoints(points, zero, zero, np.eye(3), np.array(lens.terms))
+    return rays.T.reshape(2, *lens.shape)
+
+
+@pytest.mark.parametrize(
+    "lens",
+    [
+        Camera(224, 172, 128.57, 128.57, 112.28, 82.93, (0.5029, -0.4034, 0, 0, 0.6368)),
+        Camera(224, 172, 260, 260, 111.3, 85.2, (0.1, 0.2, 2e-3, -1e-3, -0.1)),
+        Camera(128, 80, 57, 57, 63.2, 40.4, (0.02, -0.01, 0.003), fisheye=True),
+    ],
+)
+def test_an_inverse_lens_leads_from_pixel_to_ray(up, lens):
+    lens = replace(lens, inverse=True)
+    rays, pixels = inverse_rays(lens), np.indices(lens.shape)[::-1]
+    np.testing.assert_allclose(lens.rays(), rays, rtol=1e-9)
+    np.testing.assert_allclose(lens.project(*rays), pixels, atol=1e-3)
+    assert not lens.forward.inverse
+    misses = np.abs(lens.forward.project(*rays) - pixels)
+    assert misses.max() < 1.5
+    assert np.quantile(misses, 0.99) < 0.2
+    ranges = np.hypot(1, np.hypot(*rays)).astype(np.float32)
+    np.testing.assert_allclose(up(ranges, rig=Rig(lens, lens, radial=True)), 1, atol=1e-3)
+
+
+@given(rigs(), st.booleans())
+def test_kernels_project_as_cameras_do(rig, inverse):
+    color = replace(rig.color, inverse=inverse)
+    rig = replace(rig, depth=replace(rig.depth, inverse=not inverse), color=color, view="depth")
+    x, y = rig.output.rays()
+    x, y, z = np.tensordot(rig.depth_to_color, [x, y, x * 0 + 1, x * 0 + 1 / 0.7], 1)
+    expected = np.array(color.project(x / z, y / z))
+    seen = ((expected > 0) & (expected < np.reshape(color.shape[::-1], (2, 1, 1)))).all(0)
+    places = np.array(rig.color_view.places(0.7))
+    np.testing.assert_allclose(places[:, seen], expected[:, seen], atol=0.01)
+
+
+def test_a_camera_takes_opencvs_arrays_and_whole_floats():
+    given = Camera(640.0, np.int64(480), np.float32(500), 500, 320, 240, np.array([PLUMB_BOB]))
+    assert repr(given) == repr(Camera(640, 480, 500, 500, 320, 240, PLUMB_BOB))
+
+
 def test_far_off_rays_do_not_fold_back_into_the_image():
     lens = camera(100, 100, 100, (-0.3,))
     assert np.isnan(lens.project(np.array(1.8), np.array(0.0))).all()
@@ -170,6 +221,8 @@ def test_view_kept():
         (lambda: Camera(64, 48, 0, 0, 0, 0), "not calibrated"),
         (lambda: Camera(64, 48, 50, 50, np.nan, 0), "not finite"),
         (lambda: Camera(64, 48, 50, 50, 0, 0, (1,) * 9), "8 distortion terms"),
+        (lambda: Camera(64.5, 48, 50, 50, 0, 0), "whole numbers"),
+        (lambda: Camera(64, 48, None, 50, 0, 0), "not a number"),
         (lambda: Camera(9000, 48, 50, 50, 0, 0), "over the limit"),
         (lambda: replace(kinect(), rotation=np.zeros(9)), "not a rotation"),
         (lambda: replace(kinect(), translation=(1, 2)), "3 finite numbers"),
