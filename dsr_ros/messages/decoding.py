@@ -21,7 +21,7 @@ class DecodedPair:
     depth: np.ndarray
     color: np.ndarray | None
     rig: Rig
-    seconds: float | None  # when the depth was taken, if its stamp says
+    seconds: float  # when the depth was taken, as far as is known
     stamp: Any  # one of the messages' own
     frame_id: str
     shift: tuple[float, float]
@@ -33,5 +33,5 @@ class DecodedPair:
         check_metres(depth, calibration.unit)
         color = None if pair.color is None else decode_color(pair.color)
         rig, frame_id = calibration.rig(pair, depth, color)
-        seconds = nanoseconds(pair.depth) / 1e9 or None
+        seconds = pair.arrival if pair.by_arrival else nanoseconds(pair.depth) / 1e9
         return cls(depth, color, rig, seconds, pair.stamp, frame_id, calibration.shift)

@@ -86,9 +86,11 @@ def test_a_camera_without_colour_never_waits():
 
 @given(st.lists(st.tuples(st.sampled_from("dc"), st.integers(0, 150) | st.integers(0, 9000))))
 def test_in_any_order_each_depth_comes_out_once_and_never_with_far_colour(events):
-    found = partners(play(events))
+    pairs = play(events)
+    found = partners(pairs)
     assert [depth for depth, _ in found] == [ms for kind, ms in events if kind == "d"]
-    assert all(color is None or abs(depth - color) <= 20 for depth, color in found)
+    stamped = partners(pair for pair in pairs if not pair.by_arrival)
+    assert all(color is None or abs(depth - color) <= 20 for depth, color in stamped)
 
 
 @given(st.sets(st.integers(0, 900)), st.sets(st.integers(0, 27)), st.integers(-99, 99))
@@ -97,3 +99,47 @@ def test_the_partner_is_the_nearest_colour_whatever_its_lateness(depths, frames,
     for depth, color in partners(play(streams(depths, colors, lateness))):
         nearest = min(colors, key=lambda ms: abs(ms - depth))
         assert color == (nearest if abs(nearest - depth) <= 20 else None)
+
+
+def arrivals(depths, colors, lateness, stamps=(None, None), **options):
+    """Each pair with the millisecond at which it came out. A stream's stamp may stand still."""
+    pairer, released = Pairer(Settings(), **options), []
+    for kind, ms in streams(depths, colors, lateness):
+        now, message = ms + lateness * (kind == "c"), at(ms)
+        if (still := stamps[kind == "c"]) is not None:
+            message.header = header(still)
+        add = pairer.add_depth if kind == "d" else pairer.add_color
+        released += [(pair, now) for pair in add(message, now / 1000)]
+    return released + [(pair, None) for pair in pairer.flush()]
+
+
+@pytest.mark.parametrize("every", [2, 3, 6])
+def test_live_depth_does_not_wait_for_slower_colour_that_is_not_due(every):
+    depths = range(0, 2000, 33)
+    released = arrivals(depths, depths[::every], lateness=4, live=True)
+    expected = [(ms, None if ms % (33 * every) else ms) for ms in depths]
+    assert partners(pair for pair, _ in released) == expected
+    assert max(now - pair.depth.ms for pair, now in released[4 * every :]) == 4
+
+
+@pytest.mark.parametrize("stamps", [(0, 0), (7, 7), (0, None), (None, 0)])
+@pytest.mark.parametrize(("period", "lateness"), [(33, -12), (33, 0), (33, 12), (200, 60)])
+def test_stamps_that_stand_still_pair_by_arrival_until_the_colour_dies(stamps, period, lateness):
+    depths = range(0, 60 * period, period)
+    pairs = [pair for pair, _ in arrivals(depths, depths[:10], lateness, stamps)]
+    assert partners(pairs)[2:] == [(ms, ms if ms in depths[:10] else None) for ms in depths[2:]]
+    assert all(color in (None, depth) for depth, color in partners(pairs))
+    assert all(pair.by_arrival for pair in pairs[2:])
+    if None in stamps:
+        assert all(pair.stamp.sec for pair in pairs[2:10])
+
+
+def test_colour_that_is_sent_again_under_its_old_stamp_guides_nothing():
+    depths = range(0, 330, 33)
+    pairs = [pair for pair, _ in arrivals(depths, depths, 2, stamps=(None, 100))]
+    assert [pair.color is not None for pair in pairs] == [True] + [False] * 9
+
+
+def test_the_depth_view_keeps_the_depth_stamp():
+    (pair,) = play([("c", 0), ("d", 1)], view="depth")
+    assert pair.color and pair.stamp is pair.depth.header.stamp
