@@ -4,18 +4,22 @@ It imports nothing of the package, since `ros2 launch` runs outside the venv tha
 """
 
 import os
+import re
 import signal
+import time
+from difflib import get_close_matches
 from pathlib import Path
 
-import yaml
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown, TimerAction
+from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
 
 CONFIG = Path(__file__).parent.parent / "config"
-PARAMETERS = yaml.safe_load((CONFIG / "default.yaml").read_bytes())["/**"]["ros__parameters"]
+DEFAULTS = re.findall(r"(?m)^ +(\w+): (\S+) +# (.+)$", (CONFIG / "default.yaml").read_text("utf-8"))
+PARAMETERS = {name: f"{text} (default: {value})" for name, value, text in DEFAULTS}
 ARGUMENTS = {
     "params_file": "A parameter file like config/default.yaml; arguments override it",
     "namespace": "The node's namespace; a camera is looked for inside it only",
@@ -24,22 +28,30 @@ ARGUMENTS = {
     "demo": "true: publish a built-in scene; or a folder in TUM's layout to replay",
     "demo_seconds": "End the demo after this time",
     "demo_picture": "Where the demo writes its before/after picture",
-    **{name: f"See config/default.yaml; by default {value}" for name, value in PARAMETERS.items()},
+    **PARAMETERS,
 }
 # A lost GPU context, and the crashes in native code that one can bring with it.
 RESTART = (os.EX_TEMPFAIL, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGSEGV)
+PAUSES = (1.0, 2.0, 4.0, 8.0)  # seconds before each restart in a row; then there is none
+RECOVERED = 60.0  # seconds of running after which a crash counts as the first again
+
+
+def on_this_machine_only(env):
+    """Humble reads only the old variable, Iron and Jazzy both, and later ones only the new."""
+    distro = env.get("ROS_DISTRO")
+    old = env.get("ROS_LOCALHOST_ONLY") == "1"
+    new = env.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
+    return (old and distro in ("humble", "iron", "jazzy")) or (new and distro != "humble")
 
 
 def transport():
     """The profiles for large messages, for each middleware that the user has not set up."""
     env, profiles = os.environ, {}
-    discovery = env.get("ROS_AUTOMATIC_DISCOVERY_RANGE")
-    local = env.get("ROS_LOCALHOST_ONLY") == "1" or discovery in ("LOCALHOST", "OFF")
     files = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
     others = "FASTDDS_BUILTIN_TRANSPORTS", "FASTDDS_ENVIRONMENT_FILE", "ROS_DISCOVERY_SERVER"
     own = any(map(env.get, files + others)) or any(Path().glob("DEFAULT_FAST*_PROFILES.xml"))
     if not own:
-        name = "fastdds_localhost.xml" if local else "fastdds.xml"
+        name = "fastdds_localhost.xml" if on_this_machine_only(env) else "fastdds.xml"
         profiles.update(dict.fromkeys(files, str(CONFIG / name)))
     if not env.get("CYCLONEDDS_URI"):
         profiles["CYCLONEDDS_URI"] = f"file://{CONFIG / 'cyclonedds.xml'}"
@@ -53,7 +65,23 @@ def fail(what):
     return OpaqueFunction(function=stop)
 
 
+def giving_up(status):
+    cause = f"a crash ({signal.Signals(-status).name})" if status < 0 else "a lost GPU"
+    return (
+        f"depth_upsampler has ended {len(PAUSES) + 1} times in a row, last with {cause}, and is "
+        "not started again. Run `dsr doctor` to see which compute paths work, or try device:=cpu"
+    )
+
+
+def warn_of_near_misses(names):
+    """A launch file that includes this one hands on all its arguments, so others are no error."""
+    for name in sorted(names - ARGUMENTS.keys()):
+        for meant in get_close_matches(name.lower(), ARGUMENTS, 1, cutoff=0.75):
+            get_logger("dsr_ros").warning(f"ignoring the argument {name}; did you mean {meant}?")
+
+
 def nodes(context):
+    warn_of_near_misses(context.launch_configurations.keys())
     given = {name: context.launch_configurations[name] for name in ARGUMENTS}
     given = {name: os.path.expanduser(text) for name, text in given.items()}  # noqa: PTH111
     values = {name: given[name] for name in PARAMETERS if given[name]}
@@ -72,20 +100,29 @@ def nodes(context):
         "output": "screen",
     }
 
-    def upsampler():
+    def upsampler(crashes=0, pause=0.0):
+        start = time.monotonic() + pause
+
+        def ended(event, context):
+            if context.is_shutdown or event.returncode == 0:
+                return None
+            if event.returncode in RESTART:
+                before = crashes if time.monotonic() - start < RECOVERED else 0
+                if before < len(PAUSES):
+                    return restart(before)
+                get_logger("dsr_ros").error(giving_up(event.returncode))
+            # As a part of a robot's launch file, it must not take the other nodes down with it.
+            return fail("depth_upsampler") if bag or demo else None
+
         arguments = [given["params_file"]]
         return Node(
             package="dsr_ros", executable="upsample", arguments=arguments, on_exit=ended, **common
         )
 
-    def ended(event, context):
-        if context.is_shutdown or event.returncode == 0:
-            return None
-        if event.returncode in RESTART:
-            again = TimerAction(period=1.0, actions=[upsampler()])
-            return [LogInfo(msg="starting depth_upsampler again"), again]
-        # As a part of a robot's launch file, it must not take the other nodes down with it.
-        return fail("depth_upsampler") if bag or demo else None
+    def restart(crashes):
+        pause = PAUSES[crashes]
+        again = TimerAction(period=pause, actions=[upsampler(crashes + 1, pause)])
+        return [LogInfo(msg=f"starting depth_upsampler again in {pause:g} s"), again]
 
     def source(module, *arguments):
         def ended(event, context):

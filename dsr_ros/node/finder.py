@@ -15,9 +15,10 @@ _SETTLING = 0.5  # seconds; discovery brings a graph in piece by piece
 
 class Finder:
     def __init__(self, node: Node, settings: Settings) -> None:
-        self._node, self._settings = node, settings
+        self._node = node
         self._candidate: Source | None = None
         self._since = 0.0
+        self._found_among: dict[str, str] = {}
         self.problem = "looking for a camera"
         chosen_presets(settings.camera)
         named = settings.depth_topic, settings.color_topic
@@ -27,9 +28,9 @@ class Finder:
             except InvalidTopicNameException:
                 raise DsrError(f"{topic!r} is not a valid topic name") from None
 
-    def look(self) -> Source | None:
+    def look(self, settings: Settings) -> Source | None:
         """The camera, once the answer has stood for a moment. Otherwise see `problem`."""
-        node, settings = self._node, self._settings
+        node = self._node
         topics = {
             name: kinds[0]
             for name, kinds in node.get_topic_names_and_types()
@@ -38,11 +39,22 @@ class Finder:
             and node.count_publishers(name)
         }
         try:
-            source = find_source(topics, settings, node.get_namespace())
+            source = self._find(topics, settings)
         except DsrError as error:
             self._candidate, self.problem = None, str(error)
             return None
         if source != self._candidate:
             self._candidate, self._since = source, time.monotonic()
         named = settings.depth_topic and (settings.color_topic or settings.scale)
-        return source if named or time.monotonic() - self._since >= _SETTLING else None
+        if not named and time.monotonic() - self._since < _SETTLING:
+            return None
+        self._found_among = topics
+        return source
+
+    def again(self, settings: Settings) -> Source:
+        """The camera that `look` last gave, with its preset applied to changed settings."""
+        return self._find(self._found_among, settings)
+
+    def _find(self, topics: dict[str, str], settings: Settings) -> Source:
+        source = find_source(topics, settings, self._node.get_namespace())
+        return replace(source, poses=())  # a replay has them on TF

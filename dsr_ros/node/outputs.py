@@ -1,5 +1,7 @@
 """The node's publishers."""
 
+from typing import Any
+
 from rclpy.node import Node
 from rosidl_runtime_py.utilities import get_message
 from std_msgs.msg import Header
@@ -22,8 +24,15 @@ class Outputs:
         """The topics that somebody subscribes to."""
         return [topic for topic, each in self._publishers.items() if each.get_subscription_count()]
 
-    def publish(self, output: Output) -> None:
+    def messages(self, output: Output) -> dict[str, Any]:
+        """A frame's message for each topic that is wanted."""
         header = Header(stamp=output.stamp, frame_id=output.frame_id)
-        for topic in self.wanted:
-            if fields := output.fields(topic):
-                self._publishers[topic].publish(to_message(TOPICS[topic], fields, header))
+        return {
+            topic: to_message(TOPICS[topic], fields, header)
+            for topic in self.wanted
+            if (fields := output.fields(topic))
+        }
+
+    def publish(self, messages: dict[str, Any]) -> None:
+        for topic, message in messages.items():
+            self._publishers[topic].publish(message)

@@ -1,6 +1,5 @@
 """Settings as a node's parameters."""
 
-from difflib import get_close_matches
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
@@ -9,7 +8,7 @@ from rclpy.parameter import Parameter
 
 from dsr_ros.messages import Settings, read_parameters
 from dsr_ros.settings.files import SIM_TIME
-from dsr_ros.settings.parameters import AUTO, RULES, Rule
+from dsr_ros.settings.parameters import AUTO, RULES, Rule, near_miss
 
 _REMAPPABLE = {
     "depth_topic": "depth/image",
@@ -33,11 +32,13 @@ class ConfiguredNode(Node):
             remapped = self.resolve_topic_name(topic)
             if remapped != self.resolve_topic_name(topic, only_expand=True):
                 values[key] = remapped
-        # A launch file may give all its nodes the same parameters, so only near misses are errors.
+        # A launch file may give all its nodes the same parameters, so other names are no error.
         for key, parameter in self.get_parameters_by_prefix("").items():
-            if get_close_matches(key, RULES, cutoff=0.85):
+            if key in RULES:
                 values[key] = parameter.value
                 self.undeclare_parameter(key)
+            elif meant := near_miss(key):
+                self.get_logger().warning(f"ignoring the parameter {key}; did you mean {meant}?")
         self.settings = Settings().updated(values)
         for key, rule in RULES.items():
             value = _as_parameter(getattr(self.settings, key))

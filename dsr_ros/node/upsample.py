@@ -24,8 +24,7 @@ class DepthUpsampler(ConfiguredNode):
         self.add_on_set_parameters_callback(self._set)
         self._finder = Finder(self, self.settings)
         self._inputs: Inputs | None = None
-        self._outputs = Outputs(self)
-        self._worker = Worker(lambda: self.settings, self._outputs, self.get_logger())
+        self._worker = Worker(lambda: self.settings, Outputs(self), self.get_logger())
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 5)
         self._previous = self._said = ""
         self.create_timer(0.2, self._follow, clock=STEADY)
@@ -37,29 +36,29 @@ class DepthUpsampler(ConfiguredNode):
     def _follow(self) -> None:
         # Once a camera has delivered, the node stays with it: another is no substitute.
         if self._inputs is None or not self._inputs.followers["depth"].rate.total:
-            source = self._finder.look()
+            source = self._finder.look(self.settings)
             if source and (self._inputs is None or source != self._inputs.source):
                 if self._inputs:
                     self._inputs.close()
-                self._inputs = Inputs(self, source, self._worker.offer)
+                self._inputs = Inputs(self, source, self._worker.backlog.put)
                 self.get_logger().info(f"using the {source}")
-        if self._inputs and self._worker.upsampler:
-            self._inputs.follow()
+        if self._inputs and self._worker.path:
+            self._inputs.follow(resting=not self._worker.needed)
 
     def _report(self) -> None:
         if self._inputs is None:
             level, message = ERROR, self._finder.problem
-        elif self._worker.upsampler is None:
+        elif not self._worker.path:
             level, message = WARN, "warming up; the first start compiles kernels"
         else:
-            level, message = judge(self._inputs, self._worker, bool(self._outputs.wanted))
+            level, message = judge(self._inputs, self._worker.health)
         self._log(level, message)
         status = DiagnosticStatus(
             level=level,
             name=self.get_fully_qualified_name(),
             message=message,
             hardware_id=self._inputs.source.depth if self._inputs else "",
-            values=figures(self._inputs, self._worker),
+            values=figures(self._inputs, self._worker.health, self._worker.path),
         )
         report = DiagnosticArray(status=[status])
         report.header.stamp = self.get_clock().now().to_msg()
@@ -78,7 +77,10 @@ class DepthUpsampler(ConfiguredNode):
     def _set(self, parameters: list[Parameter]) -> SetParametersResult:
         values = {each.name: each.value for each in parameters if each.name in RULES}
         try:
-            self.settings = self.settings.updated(values)
+            settings = self.settings.updated(values)
+            if self._inputs:
+                self._inputs.calibration.source = self._finder.again(settings)
+            self.settings = settings
         except DsrError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

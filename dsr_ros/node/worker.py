@@ -1,7 +1,6 @@
-"""The work on frames, which happens off the executor and always on the newest pair."""
+"""The work on frames, which happens off the executor."""
 
 import gc
-import threading
 import time
 import traceback
 from collections import deque
@@ -11,9 +10,8 @@ from importlib import import_module
 import numpy as np
 from rclpy.impl.rcutils_logger import RcutilsLogger
 
-from dsr_ros import Stream, Upsampler
+from dsr_ros import Rig, Stream
 from dsr_ros.errors import DeviceLostError, DsrError
-from dsr_ros.geometry import Rig
 from dsr_ros.messages import (
     Calibration,
     CalibrationError,
@@ -23,44 +21,26 @@ from dsr_ros.messages import (
     Pair,
     Settings,
 )
-from dsr_ros.node.health import Once, Rate
+from dsr_ros.messages.units import range_problem
+from dsr_ros.node.backlog import Backlog
+from dsr_ros.node.health import BAD_IMAGE, FAILED, NO_CALIBRATION, TOO_OLD, Health, Once
 from dsr_ros.node.outputs import Outputs
 
-BUSY, STALE, BAD_IMAGE, NO_CALIBRATION, FAILED = CAUSES = (
-    "busy",
-    "too old",
-    "bad image",
-    "no calibration",
-    "error",
-)
+_INSPECTION_PERIOD = 0.25  # seconds between looks at what the images hold
 
 
 class Worker:
     def __init__(
         self, settings: Callable[[], Settings], outputs: Outputs, logger: RcutilsLogger
     ) -> None:
-        self.upsampler: Upsampler | None = None  # set once it is warm
-        self.drops = {cause: Rate() for cause in CAUSES}
-        self.reasons: dict[str, str] = {}  # the latest for each cause
-        self.published = Rate()  # with each frame's delay
-        self.compute, self.valid, self.skew, self.self_guided = Rate(), Rate(), Rate(), Rate()
+        self.health = Health()
+        self.backlog = Backlog(self.health)
+        self.path = ""  # where it computes; set once it is warm
         self.warn, self._inform = Once(lambda text: logger.warning(text)), logger.info
         self._settings, self._outputs = settings, outputs
-        self._newest: deque[tuple[Pair, Calibration]] = deque(maxlen=1)
-        self._arrived = threading.Condition()
+        self._costs = deque([0.0, 0.0], maxlen=2)  # seconds that the latest frames took
         self._tuned: Settings | None = None
-        self._described = ""
-        self._rig: Rig | None = None
-
-    def offer(self, pair: Pair, calibration: Calibration) -> None:
-        """Called by the executor. It replaces a pair that is still waiting."""
-        if pair.skew is not None:
-            self.skew.count(pair.skew)
-        with self._arrived:
-            if self._newest:
-                self._drop(BUSY, "frames come faster than they are computed")
-            self._newest.append((pair, calibration))
-            self._arrived.notify()
+        self._described: tuple[Rig | None, str] = None, ""
 
     def run(self) -> None:
         stream = self._settings().stream()
@@ -69,59 +49,76 @@ class Worker:
         upsampler.warm_up()
         import_module("dsr_ros.messages.rvl")  # which compiles its decoder
         gc.freeze()  # a full collection of Numba's objects would cost a frame
-        self.upsampler = upsampler
+        self.path = upsampler.path
         while True:
-            with self._arrived:
-                self._arrived.wait_for(lambda: self._newest)
-                pair, calibration = self._newest.pop()
-            # The first frame is computed in any case: it shows faults, and builds the tables.
-            if self._outputs.wanted or not self.published.total:
-                self._attempt(stream, pair, calibration)
+            self.attempt(stream, *self.backlog.take(self._usual_cost))
 
-    def _attempt(self, stream: Stream, pair: Pair, calibration: Calibration) -> None:
-        if time.monotonic() - pair.arrival > self._settings().max_age:
-            self._drop(STALE, "frames wait for longer than max_age")
-            return
+    @property
+    def needed(self) -> bool:
+        """The first frame is computed in any case: it shows faults, and builds the tables."""
+        return bool(self._outputs.wanted) or not self.health.published.total
+
+    def attempt(self, stream: Stream, pair: Pair, calibration: Calibration) -> None:
+        """Publish a pair's output, or count why not."""
         try:
-            self._process(stream, pair, calibration)
+            if self.needed and self._fresh(pair):
+                self._process(stream, pair, calibration)
         except DeviceLostError:
             raise
         except CalibrationError as error:  # usual at the start, so only reported if it lasts
-            self._drop(NO_CALIBRATION, str(error))
+            self.health.drop(NO_CALIBRATION, str(error))
         except Exception as error:
             reason = str(error) if isinstance(error, DsrError) else f"a frame failed: {error!r}"
-            self._drop(BAD_IMAGE if isinstance(error, ImageError) else FAILED, reason)
+            self.health.drop(BAD_IMAGE if isinstance(error, ImageError) else FAILED, reason)
             self.warn(reason)
             traceback.clear_frames(error.__traceback__)  # a cycle in them would keep the images
+
+    @property
+    def _usual_cost(self) -> float:
+        """Without a single slow frame, such as one that builds tables or compiles."""
+        return min(self._costs)
+
+    def _fresh(self, pair: Pair, excused: float = 0.0) -> bool:
+        if time.monotonic() - pair.arrival - excused <= self._settings().max_age:
+            return True
+        self.health.drop(TOO_OLD, "frames wait for longer than max_age")
+        return False
 
     def _process(self, stream: Stream, pair: Pair, calibration: Calibration) -> None:
         if (settings := self._settings()) is not self._tuned:
             settings.tune(stream)
             self._tuned = settings
-        start = time.monotonic()
-        frame = DecodedPair.decode(pair, calibration)
-        output = Output(frame, stream, settings)
-        dense = output.result.depth
-        self.compute.count(time.monotonic() - start)
-        self._outputs.publish(output)
-        self.published.count(time.monotonic() - pair.arrival)
-        sample = dense[:: 1 + len(dense) // 48, :: 1 + len(dense) // 48]
-        self.valid.count(np.count_nonzero(sample > 0) / sample.size)
-        if frame.color is None:
-            self.self_guided.count()
-        if frame.rig is not self._rig:
-            self._describe(frame.rig, stream.upsampler)
+        start, usual = time.monotonic(), self._usual_cost
+        decoded = DecodedPair.decode(pair, calibration)
+        output = Output(decoded, stream, settings)
+        messages = self._outputs.messages(output)
+        cost = time.monotonic() - start
+        self._costs.append(cost)
+        self.health.compute.count(cost)
+        self._describe(decoded.rig, stream, calibration)
+        if self._fresh(pair, excused=min(usual, cost)):
+            self._outputs.publish(messages)
+            self.health.count_published(pair)
+            if not self.health.valid.total or self.health.valid.idle > _INSPECTION_PERIOD:
+                self._inspect(decoded, output.result.depth)
 
-    def _describe(self, rig: Rig, upsampler: Upsampler) -> None:
+    def _inspect(self, decoded: DecodedPair, depth: np.ndarray) -> None:
+        step = 1 + len(depth) // 48
+        self.health.valid.count(float(np.mean(depth[::step, ::step] > 0)))
+        # With the unit stated, limits that remove most of a scene are what the user asked for.
+        doubtful = decoded.rig.unit is None
+        self.health.range_problem = range_problem(decoded.depth, decoded.rig) if doubtful else ""
+
+    def _describe(self, rig: Rig, stream: Stream, calibration: Calibration) -> None:
+        if rig is self._described[0]:
+            return
+        if self._described[0] is None:
+            self._inform(f"settings in force: {calibration.source.settings}")
         text = (
             f"{rig.depth.width}x{rig.depth.height} to {rig.output.width}x{rig.output.height} at "
-            f"scale {rig.scale(upsampler.scales)}, keeping {rig.view_kept():.0%} of the depth "
-            "camera's view"
+            f"scale {rig.scale(stream.upsampler.scales)}, keeping {rig.view_kept():.0%} of the "
+            "depth camera's view"
         )
-        if text != self._described:
+        if text != self._described[1]:
             self._inform(text)
-        self._rig, self._described = rig, text
-
-    def _drop(self, cause: str, reason: str) -> None:
-        self.reasons[cause] = reason
-        self.drops[cause].count()
+        self._described = rig, text

@@ -75,6 +75,12 @@ def _pose(value: Any) -> Pose:
     return pose
 
 
+def _text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _setting(default: Any, kind: type, text: str, *limits: float, live: bool = False) -> Any:
     bounds = (limits[0], limits[1]) if limits else None
     rule = Rule(kind, text, limits=bounds, optional=default is None, live=live)
@@ -157,11 +163,15 @@ class Settings:
         if self.max_range and (self.min_range or 0) >= self.max_range:
             raise DsrError(f"min_range {self.min_range} is not under max_range {self.max_range}")
 
+    def __str__(self) -> str:
+        """As launch arguments, without those that are left to a preset or the model."""
+        values = {name: getattr(self, name) for name in RULES}
+        return " ".join(f"{name}:={_text(v)}" for name, v in values.items() if v is not None)
+
     def updated(self, values: Mapping[str, Any]) -> Settings:
         """A copy with these values, whose names are checked too."""
         for name in values.keys() - RULES.keys():
-            near = difflib.get_close_matches(name, RULES, 1)
-            hint = f"; did you mean {near[0]}?" if near else ""
+            hint = f"; did you mean {meant}?" if (meant := near_miss(name)) else ""
             raise DsrError(f"there is no parameter {name!r}{hint}")
         return replace(self, **values)
 
@@ -199,3 +209,8 @@ class Settings:
 
 
 RULES: dict[str, Rule] = {each.name: each.metadata["rule"] for each in fields(Settings)}
+
+
+def near_miss(name: str) -> str | None:
+    """The setting that a name is probably a slip for."""
+    return next(iter(difflib.get_close_matches(name.lower(), RULES, 1, cutoff=0.75)), None)

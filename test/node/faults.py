@@ -39,6 +39,14 @@ def with_fields(role, **fields):
     return partial(edited, edit)
 
 
+def without(*roles):
+    def edit(messages):
+        for role in roles:
+            del messages[role]
+
+    return partial(edited, edit)
+
+
 def with_depth(change):
     def edit(messages):
         message = messages["depth"]
@@ -112,7 +120,7 @@ ENDURED = {
     "no valid depth": with_depth(np.zeros_like),
     "shrunken depth": with_depth(lambda depth: depth[::2, ::2]),
     "other resolution": other_resolution,
-    "no colour": partial(edited, lambda messages: messages.pop("color")),
+    "no colour": without("color"),
     "jump back": partial(jumped, -500),
     "jump ahead": partial(jumped, 1000),
     "stalled subscriber": stalled_subscriber,

@@ -8,12 +8,13 @@ from pathlib import Path
 import cv2
 import pytest
 from faults import edited, ordered
-from harness import SABOTAGE, Consumer, Process, launch, shows_wall, spin, until
+from harness import SABOTAGE, Consumer, Process, launch, shows_wall, until
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage
 from stand_ins import DRIVERS, PLUMB_BOB, WIDE, Driver, StandIn
 
 from dsr_ros.messages import read_camera
+from dsr_ros.settings.parameters import RULES
 
 ROOT = Path(__file__).parents[2]
 
@@ -79,11 +80,13 @@ def test_remapped_compressed_topics_with_extrinsics_from_a_parameter(node):
         messages["depth"] = CompressedImage(header=header, format=form, data=data[:end])
 
     arguments = "-r depth/image:=a/image -r color/image:=b/image -p keep_depth_stamp:=true"
-    pose = "-p extrinsics:=[-0.03,0.002,0.02,0.0,0.0,0.0,1.0] -p max_range:=5"
+    pose = "-p extrinsics:=[-0.03,0.002,0.02,0.0,0.0,0.0,1.0] -p max_range:=5 -p smothing:=0"
     command = f"ros2 run dsr_ros upsample --ros-args {arguments} {pose}"
-    with Process(*command.split()), edited(compress, camera):
+    with Process(*command.split()) as process, edited(compress, camera):
         assert shows_wall(consumer.next_frame(camera.send)[0], share=0.9)
         assert consumer.answer(camera.send()["depth"])[0].header.frame_id == "b"
+        assert process.said("ignoring the parameter smothing; did you mean smoothing")
+        assert len(process.said("settings in force: .*max_range:=5.0 .*model:=sensor")) == 1
         end = 40
         camera.send()
         until(node, lambda: consumer.count("dropped: bad image") == 1)
@@ -103,13 +106,12 @@ def test_sim_time_old_frames_and_a_lost_gpu(node):
             camera.clock -= 1000
             assert shows_wall(consumer.next_frame(send)[0])
 
-        def slow_frame_and_another():
-            with ordered(700)(camera):
-                camera.send()
-            spin(node, 0.1)
-            camera.send()
-
-        until(node, lambda: consumer.count("dropped: too old"), slow_frame_and_another, period=1)
+        before = consumer.count("dropped: too old")
+        with ordered(900)(camera):  # as slow as a frame that has to compile
+            slow = camera.send()["color"].header.stamp
+        until(node, lambda: consumer.count("dropped: too old") > before)
+        consumer.next_frame(camera.send)
+        assert slow not in [depth.header.stamp for depth, _ in consumer.frames]
         pid = launched.upsampler().pid
         with ordered(2)(camera):
             until(node, lambda: launched.said("the GPU is lost"), camera.send)
@@ -117,14 +119,13 @@ def test_sim_time_old_frames_and_a_lost_gpu(node):
         assert launched.upsampler().pid != pid
 
 
-def test_no_work_while_nobody_listens(node):
+def test_while_nobody_listens_no_image_is_even_received(node):
     camera = StandIn(node)
-    with launch(env=SABOTAGE) as launched:
+    images = [camera.publishers[role] for role in ("depth", "color")]
+    with launch() as launched:
         until(node, lambda: launched.said("idle, since nobody subscribes"), camera.send)
-        with ordered(2)(camera):  # computing this would end the node
-            camera.send()
-        spin(node, 0.5)
-        assert "GPU" not in launched.log.rpartition("idle")[2]
+        until(node, lambda: not any(each.get_subscription_count() for each in images), camera.send)
+        assert shows_wall(Consumer(node).next_frame(camera.send)[0])
 
 
 @pytest.mark.parametrize(
@@ -155,12 +156,19 @@ def test_a_missing_import_names_the_interpreter_and_the_fix():
     assert f"{sys.executable} -m pip install" in result.stderr
 
 
+OLD, NEW = {"ROS_LOCALHOST_ONLY": "1"}, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+
+
 @pytest.mark.parametrize(
     ("env", "fast", "cyclone"),
     [
-        ({}, "fastdds.xml", "cyclonedds.xml"),
-        ({"ROS_LOCALHOST_ONLY": "1"}, "fastdds_localhost.xml", "cyclonedds.xml"),
-        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}, "fastdds_localhost.xml", "cyclonedds.xml"),
+        ({"ROS_DISTRO": "jazzy"}, "fastdds.xml", "cyclonedds.xml"),
+        ({"ROS_DISTRO": "humble", **OLD}, "fastdds_localhost.xml", "cyclonedds.xml"),
+        ({"ROS_DISTRO": "humble", **NEW}, "fastdds.xml", "cyclonedds.xml"),
+        ({"ROS_DISTRO": "jazzy", **OLD}, "fastdds_localhost.xml", "cyclonedds.xml"),
+        ({"ROS_DISTRO": "jazzy", **NEW}, "fastdds_localhost.xml", "cyclonedds.xml"),
+        ({"ROS_DISTRO": "kilted", **OLD}, "fastdds.xml", "cyclonedds.xml"),
+        ({"ROS_DISTRO": "kilted", **NEW}, "fastdds_localhost.xml", "cyclonedds.xml"),
         ({"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml", "CYCLONEDDS_URI": "mine.xml"}, "", ""),
     ],
 )
@@ -170,3 +178,21 @@ def test_transport_profiles_yield_to_the_users(monkeypatch, env, fast, cyclone):
     added = {name: Path(value).name for name, value in transport().items()}
     assert added.get("FASTRTPS_DEFAULT_PROFILES_FILE", "") == fast
     assert added.get("CYCLONEDDS_URI", "") == cyclone
+
+
+def test_every_setting_is_a_launch_argument_with_its_description():
+    arguments = runpy.run_path(ROOT / "launch" / "upsample.launch.py")["PARAMETERS"]
+    assert list(arguments) == list(RULES)
+    assert all(arguments[name].startswith(rule.description) for name, rule in RULES.items())
+
+
+def test_a_node_that_always_crashes_is_given_up_and_slips_are_pointed_out():
+    env = {**SABOTAGE, "CRASH_AT_START": "1"}
+    with launch("max_rnage:=1", "Params-File:=x", "robot_name:=rosie", env=env) as launched:
+        launched.wait()
+        assert launched.said(r"again in (\d+) s") == ["1", "2", "4", "8"]
+        assert launched.said("5 times in a row, last with a crash .SIGSEGV.*dsr doctor")
+        assert launched.said(r"argument (\S+); did you mean (\w+)") == [
+            ("Params-File", "params_file"),
+            ("max_rnage", "max_range"),
+        ]

@@ -1,14 +1,19 @@
 """One launched node serves all of these, under every distro and middleware."""
 
+import itertools
 import subprocess
 import sys
+import time
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from builtin_interfaces.msg import Time
 from cv_bridge import CvBridge
-from faults import ENDURED, SKIPPED, ordered, restarted, with_fields
+from diagnostic_msgs.msg import DiagnosticStatus
+from faults import ENDURED, SKIPPED, edited, ordered, restarted, with_fields, without
 from harness import SABOTAGE, Consumer, launch, metres, shows_wall, spin, until
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import ReliabilityPolicy
@@ -16,14 +21,14 @@ from sensor_msgs.msg import Image
 from stand_ins import PAINT, PINHOLE, StandIn
 
 from dsr_ros import Upsampler
-from dsr_ros.messages import decode_color, decode_depth, nanoseconds, read_camera
+from dsr_ros.messages import decode_color, decode_depth, read_camera
 from dsr_ros.node.conversion import to_image
 from dsr_ros.settings.parameters import RULES
 
 
 @pytest.fixture(scope="module")
 def running(module_node):
-    patient = "color_wait:=5", "max_age:=30", "min_range:=0.0001"
+    patient = "color_wait:=5", "max_age:=30", "min_range:=0.0001", "temporal:=false"
     with launch("namespace:=live", "device:=cpu", *patient, env=SABOTAGE) as launched:
         camera, consumer = StandIn(module_node, namespace="/live"), Consumer(module_node, "/live")
         consumer.next_frame(camera.send)
@@ -199,18 +204,80 @@ def test_it_follows_a_restarted_drivers_reliability(live, policy):
     until(camera.node, lambda: subscribed() == [policy], camera.send)
 
 
-def test_slow_computation_takes_the_newest_pair_and_counts_the_rest(live):
+def test_slow_computation_takes_the_newest_pair_and_warns_with_the_remedy(live):
     _, camera, consumer = live
-    before = consumer.count("dropped: busy")
-    with ordered(500)(camera):
-        sent = []
-        for _ in range(15):
-            sent.append(camera.send()["color"])
-            spin(camera.node, 1 / 30)
+    before, sent = consumer.count("dropped: busy"), []
+    with ordered(400)(camera):
+        until(
+            camera.node,
+            lambda: consumer.says("% of the frames are dropped: each takes.*output_fraction"),
+            lambda: sent.append(camera.send()["color"]),
+            period=1 / 30,
+        )
+        assert consumer.status.level == DiagnosticStatus.WARN
         consumer.answer(sent[-1])
-    stamps = set(map(nanoseconds, sent))
-    assert sum(nanoseconds(depth) in stamps for depth, _ in consumer.frames) < 8
-    until(camera.node, lambda: consumer.count("dropped: busy") > before)
+    assert consumer.count("dropped: busy") > before
+
+
+def test_slower_colour_costs_no_depth_frame(live):
+    _, camera, consumer = live
+    sent = []
+
+    def send():
+        with without("color", "color info")(camera) if len(sent) % 6 else nullcontext():
+            sent.append(camera.send())
+
+    until(camera.node, lambda: len(sent) % 6 == 1 and consumer.says("colour comes at"), send)
+    for messages in sent:
+        consumer.answer(messages.get("color", messages["depth"]))
+
+
+def test_zero_stamps_pair_by_arrival_and_dead_colour_guides_nothing(live):
+    _, camera, consumer = live
+    colors, topic = [], "/live/depth_upsampled/color"
+    listener = camera.node.create_subscription(Image, topic, colors.append, 10)
+
+    def unstamp(messages):
+        for message in messages.values():
+            message.header.stamp = Time()
+
+    with edited(unstamp, camera):
+        until(camera.node, lambda: consumer.says("paired by arrival"), camera.send, period=0.2)
+        assert colors[-1].header.stamp == Time()
+    with edited(lambda messages: (unstamp(messages), messages.pop("color")), camera):
+        until(camera.node, lambda: consumer.says("self-guided: /live/color/image"), camera.send)
+        guided, published = len(colors), consumer.count("published")
+        until(camera.node, lambda: consumer.count("published") > published, camera.send)
+    assert len(colors) == guided
+    camera.node.destroy_subscription(listener)
+
+
+def test_images_that_get_lost_or_come_late_are_a_warning(live):
+    _, camera, consumer = live
+    frames = itertools.count()
+    with edited(lambda messages: next(frames) % 4 and messages.pop("depth"), camera):
+        until(camera.node, lambda: consumer.says("depth/image do not arrive.*profile"), camera.send)
+
+    def send_late():
+        camera.clock = time.time() - 1
+        camera.send()
+
+    until(camera.node, lambda: consumer.says("ms old when they arrive"), send_late)
+    camera.clock = 2e6
+
+
+def test_range_limits_change_while_running_and_a_wrong_unit_is_pointed_out(live):
+    _, camera, consumer = live
+    assert consumer.set(max_range=2.5)
+    depth = metres(consumer.next_frame(lambda: camera.send(*step()))[0])
+    assert np.isfinite(depth[:, :40]).all() and np.isnan(depth[:, 56:]).all()
+    tenths = 10 * camera.wall()
+    until(
+        camera.node, lambda: consumer.says("out of range.*depth_unit"), lambda: camera.send(tenths)
+    )
+    assert not consumer.set(min_range=3.0)
+    assert consumer.set(max_range="auto")
+    assert np.isfinite(metres(consumer.next_frame(lambda: camera.send(*step()))[0])[:, 56:]).all()
 
 
 def test_diagnostics_have_the_figures(live):

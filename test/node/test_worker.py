@@ -6,8 +6,9 @@ from stand_ins import StandIn
 
 from dsr_ros import Upsampler
 from dsr_ros.messages import Pair, Settings
+from dsr_ros.node.health import BAD_IMAGE
 from dsr_ros.node.outputs import Outputs
-from dsr_ros.node.worker import BAD_IMAGE, Worker
+from dsr_ros.node.worker import Worker
 
 
 def test_a_bad_frame_is_freed_without_waiting_for_the_collector(node):
@@ -19,8 +20,8 @@ def test_a_bad_frame_is_freed_without_waiting_for_the_collector(node):
     kept = weakref.ref(pair)
     gc.disable()
     try:
-        worker._attempt(stream, pair, None)
+        worker.attempt(stream, pair, None)
         del pair
-        assert worker.drops[BAD_IMAGE].total == 1 and kept() is None
+        assert worker.health.drops[BAD_IMAGE].total == 1 and kept() is None
     finally:
         gc.enable()

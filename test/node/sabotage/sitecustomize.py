@@ -1,9 +1,14 @@
 """On a node's PYTHONPATH, this makes its computation fail or dawdle at a depth image's bidding."""
 
+import os
+import signal
 import sys
 import time
 
 if any(argument.endswith("/dsr_ros/upsample") for argument in sys.orig_argv):
+    if os.environ.get("CRASH_AT_START"):
+        os.kill(os.getpid(), signal.SIGSEGV)
+
     from dsr_ros import DeviceLostError, Stream
 
     compute = Stream.__call__
