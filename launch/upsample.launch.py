@@ -88,6 +88,8 @@ def nodes(context):
     bag, demo = given["bag"], "" if given["demo"].lower() == "false" else given["demo"]
     if bag and demo:
         raise RuntimeError("give either bag:= or demo:=")
+    if bag:  # the player waits for each frame, so none grows old by queueing
+        values.setdefault("max_age", "60")
     if demo:
         values.update(depth_topic="demo/depth/image", color_topic="demo/color/image")
     parameters = {name: ParameterValue(text, value_type=str) for name, text in values.items()}

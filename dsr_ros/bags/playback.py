@@ -33,6 +33,7 @@ class Tally:
     paired: int = 0
     lone_depth: int = 0  # passed on without colour
     lone_color: int = 0
+    by_arrival: int = 0  # frames whose stamps stand still
     out_of_range: int = 0  # frames of which the range limits remove most
     range_problem: str = ""  # of the last of them
     skipped: Counter[str] = field(default_factory=Counter)  # messages, by cause
@@ -47,6 +48,11 @@ class Tally:
         lines = [f"{count} skipped: {cause}" for cause, count in self.skipped.most_common()]
         if self.out_of_range:
             lines.append(f"in {self.out_of_range} frames, {self.range_problem}")
+        if self.by_arrival:
+            lines.append(
+                f"the stamps of {self.by_arrival} frames stand still, so they were paired by the "
+                "time of their recording"
+            )
         if self.lone_depth:
             lines.append(f"{self.lone_depth} depth frames had no colour partner")
             if self.skews:
@@ -98,6 +104,7 @@ class Playback:
             if problem := range_problem(frame.depth, frame.rig):
                 self.tally.out_of_range += 1
                 self.tally.range_problem = problem
+            self.tally.by_arrival += pair.by_arrival
             if pair.color is not None:
                 self.tally.paired += 1
             elif self.source.color:
@@ -125,10 +132,10 @@ class Playback:
                 self.tally.skip(error)
                 continue
             if topic == self.source.depth:
-                yield from pairer.add_depth(message)
+                yield from pairer.add_depth(message, record.time / 1e9)
             elif topic == self.source.color:
                 self.tally.lone_color += 1
-                yield from pairer.add_color(message)
+                yield from pairer.add_color(message, record.time / 1e9)
             else:
                 self._calibration.add(topic, message)
         yield from pairer.flush()

@@ -10,7 +10,7 @@ from dsr_ros.messages.camera_info import camera_info_fields
 from dsr_ros.messages.clouds import cloud_fields
 from dsr_ros.messages.decoding import DecodedPair
 from dsr_ros.messages.images import image_fields
-from dsr_ros.messages.units import as_float, standard, unit_of
+from dsr_ros.messages.units import as_float, standard
 from dsr_ros.pictures import colorize
 from dsr_ros.settings.parameters import Settings
 from dsr_ros.stream import Stream
@@ -43,7 +43,7 @@ class Output:
         depth = pair.depth
         if depth.dtype == np.uint16 and self._dtype != np.uint16:  # or the stream would round
             depth = as_float(depth, pair.rig.unit)
-        self._unit = unit_of(depth, pair.rig.unit)
+        self._unit = pair.rig.metres_per_unit(depth.dtype)
         self.result = stream(depth, pair.color, rig=pair.rig, stamp=pair.seconds)
 
     @cached_property

@@ -3,35 +3,30 @@
 import numpy as np
 
 from dsr_ros.geometry import Rig
+from dsr_ros.geometry.rig import default_unit
+from dsr_ros.geometry.sensor import SATURATED
 from dsr_ros.messages.errors import ImageError
 
-_MILLIMETRE = 0.001
-_SATURATED = np.iinfo(np.uint16).max
 _IMPLAUSIBLE = 100  # metres
-
-
-def unit_of(depth: np.ndarray, stated: float | None = None) -> float:
-    """Metres per value: as stated, or else by REP 118."""
-    return stated or (_MILLIMETRE if depth.dtype == np.uint16 else 1.0)
 
 
 def as_float(depth: np.ndarray, stated: float | None) -> np.ndarray:
     """16-bit depth as floats that mean the same under the same stated unit."""
-    floats = np.multiply(depth, 1 if stated else _MILLIMETRE, dtype=np.float32)
-    floats[depth == _SATURATED] = np.nan
+    floats = np.multiply(depth, 1 if stated else default_unit(depth.dtype), dtype=np.float32)
+    floats[depth == SATURATED] = np.nan
     return floats
 
 
 def standard(depth: np.ndarray, unit: float, dtype: np.dtype) -> np.ndarray:
     """uint16 millimetres or float32 metres. What does not fit into 16 bits is invalid."""
-    factor = unit / (_MILLIMETRE if dtype == np.uint16 else 1.0)
+    factor = unit / default_unit(dtype)
     if factor == 1 and depth.dtype == dtype:
         return depth
     converted = np.multiply(depth, factor, dtype=np.float32)
     if dtype != np.uint16:
         return converted
     np.rint(converted, out=converted)
-    return np.where((converted > 0) & (converted < _SATURATED), converted, 0).astype(np.uint16)
+    return np.where((converted > 0) & (converted < SATURATED), converted, 0).astype(np.uint16)
 
 
 def check_metres(depth: np.ndarray, stated: float | None) -> None:
@@ -47,7 +42,7 @@ def check_metres(depth: np.ndarray, stated: float | None) -> None:
 
 def range_problem(depth: np.ndarray, rig: Rig) -> str:
     """What to tell the user if the rig's range limits remove most readings; otherwise empty."""
-    metres = _readings(depth) * unit_of(depth, rig.unit)
+    metres = _readings(depth) * rig.metres_per_unit(depth.dtype)
     if np.count_nonzero((metres < rig.min_range) | (metres > rig.max_range)) <= metres.size / 2:
         return ""
     return (
@@ -61,4 +56,4 @@ def _readings(depth: np.ndarray) -> np.ndarray:
     """An even sample of the valid values."""
     step = 1 + len(depth) // 32
     sample = depth[::step, ::step]
-    return sample[(sample > 0) & (sample < (_SATURATED if depth.dtype == np.uint16 else np.inf))]
+    return sample[(sample > 0) & (sample < (SATURATED if depth.dtype == np.uint16 else np.inf))]

@@ -39,7 +39,7 @@ class Finder:
             and node.count_publishers(name)
         }
         try:
-            source = self._find(topics, settings)
+            source = find_source(topics, settings, node.get_namespace())
         except DsrError as error:
             self._candidate, self.problem = None, str(error)
             return None
@@ -53,8 +53,4 @@ class Finder:
 
     def again(self, settings: Settings) -> Source:
         """The camera that `look` last gave, with its preset applied to changed settings."""
-        return self._find(self._found_among, settings)
-
-    def _find(self, topics: dict[str, str], settings: Settings) -> Source:
-        source = find_source(topics, settings, self._node.get_namespace())
-        return replace(source, poses=())  # a replay has them on TF
+        return find_source(self._found_among, settings, self._node.get_namespace())

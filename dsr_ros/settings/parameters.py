@@ -13,6 +13,7 @@ from typing import Any
 
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry.pose import Pose, is_pose
+from dsr_ros.geometry.rig import VIEWS
 from dsr_ros.pipeline.devices import DEVICES
 from dsr_ros.stream import Stream
 from dsr_ros.upsampler import Upsampler
@@ -129,7 +130,7 @@ class Settings:
     color_wait: float = _setting(0.15, float, "How long live depth waits for colour (s)", 0, 10)
     max_age: float = _setting(0.5, float, "A live frame that waits longer is dropped (s)", 1e-3, 60)
 
-    view: str = _choice("color", ("color", "depth"), "Whose view the output has: color or depth")
+    view: str = _choice("color", VIEWS, "Whose view the output has: color or depth")
     rectify: bool = _setting(True, bool, "Output through a perfect lens; false keeps the raw grid")
     output_fraction: float = _setting(1.0, float, "Of the colour's width and height", 0.01, 1)
     output_encoding: str | None = _choice(
