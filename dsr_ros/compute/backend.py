@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
-import numba
 import numpy as np
 
+from dsr_ros.compute.compiler import callable_from_kernels
 from dsr_ros.compute.lanes import Plane
 
 Shape: TypeAlias = tuple[int, int]
@@ -16,7 +17,6 @@ Step: TypeAlias = Callable[[], object]
 ALIGNMENT = 32  # kernels may read a plane as if its sides were multiples of this,
 MARGIN_ROWS, MARGIN = 4, 16  # and this many rows and columns further, all round
 TILE = 16  # the side of the blocks of pixels that a step can skip
-JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}  # no checks, no counting
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -30,8 +30,7 @@ def tile_shape(shape: Shape) -> Shape:
 
 def kernel(function: Callable) -> Any:
     """Mark a function of `(y, x, ...)`, or one that such a function calls."""
-    inlined: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
-    return numba.njit(**JIT_OPTIONS | inlined)(function)
+    return callable_from_kernels(function)
 
 
 class Backend(ABC):
@@ -60,6 +59,10 @@ class Backend(ABC):
         plane = self.plane((len(array), array.shape[1]), fill)
         plane[...] = self.xp.asarray(array, np.float32)
         return plane
+
+    def zero(self, array: Any) -> Step:
+        """A step that fills a plane or a dense array with zeros."""
+        return partial(array.fill, 0)
 
     def mirror(self, array: Any) -> np.ndarray:
         """Host memory for a dense array to be sent from or fetched to."""

@@ -1,43 +1,20 @@
 """Run kernels on the CPU: a vector of pixels at a time, on threads that share out the rows."""
 
-import contextlib
-import hashlib
-import inspect
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from types import FunctionType
+from collections.abc import Sequence
+from functools import cache, cached_property
+from itertools import groupby
 from typing import Any
 
-import numba
 import numpy as np
 
-from dsr_ros.compute import cpu_lanes, lanes, primitives, simd
-from dsr_ros.compute.backend import JIT_OPTIONS, TILE, Backend, Shape, Step, kernel, tile_shape
-from dsr_ros.compute.cpu_lanes import add_total, claim
+from dsr_ros.compute.backend import TILE, Backend, Shape, Step, kernel, tile_shape
+from dsr_ros.compute.cpu_lanes import lane_sum, or_zero
 from dsr_ros.compute.lanes import Plane, splat
+from dsr_ros.compute.scheduler import Scheduler, Task
 from dsr_ros.compute.simd import LANES
 
-_ROWS = 8  # that a thread claims at a time
-_PIXELS_PER_THREAD, _JOBS_PER_THREAD = 16_000, 6  # less work is not worth waking a thread for
-
-site: Any = None  # each kernel gets its own copy of a sweep, in which this names the kernel
-
-
-@kernel
-def _next_job(progress: Plane, thread: int, count: int) -> int:
-    """A job from the thread's own share, or else from another's; -1 if none is left.
-
-    Its share is the same part of the image in every step, which is then in its core's cache.
-    """
-    threads = len(progress)
-    for turn in range(threads):
-        owner = (thread + turn) % threads
-        job = count * owner // threads + claim(progress, owner)
-        if job < count * (owner + 1) // threads:
-            return job
-    return -1
+_ROWS = 8  # to a job
 
 
 @kernel
@@ -52,94 +29,56 @@ def _next_run(tiles: Plane, row: int, start: int) -> tuple[int, int]:
     return first * TILE, last * TILE
 
 
-def _sweep(
-    thread: int, progress: Plane, count: int, shape: Shape, tiles: Plane, total: Plane, args: tuple
-) -> None:
-    job = _next_job(progress, thread, count)
-    while job >= 0:
-        left, right = _next_run(tiles, job * _ROWS // TILE, 0)
-        while left < right:
+@cache
+def _sweep(site: Any) -> Any:
+    @kernel
+    def sweep(job: int, _: int, shape: Shape, tiles: Plane, sums: Plane, args: tuple) -> None:
+        total, right = splat(0), 0
+        while right < shape[1]:
+            left, right = _next_run(tiles, job * _ROWS // TILE, right)
             for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
                 for x in range(left, min(right, shape[1]), LANES):
-                    site(y, x, *args)
-            left, right = _next_run(tiles, job * _ROWS // TILE, right)
-        job = _next_job(progress, thread, count)
+                    total += or_zero(site(y, x, *args))
+        sums[job, 0] = lane_sum(total)
+
+    return sweep
 
 
-def _sweep_and_sum(
-    thread: int, progress: Plane, count: int, shape: Shape, tiles: Plane, total: Plane, args: tuple
-) -> None:
-    job = _next_job(progress, thread, count)
-    while job >= 0:
-        partial = splat(0)
-        left, right = _next_run(tiles, job * _ROWS // TILE, 0)
-        while left < right:
-            for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
-                for x in range(left, min(right, shape[1]), LANES):
-                    partial += site(y, x, *args)
-            left, right = _next_run(tiles, job * _ROWS // TILE, right)
-        add_total(total, partial)
-        job = _next_job(progress, thread, count)
+@kernel
+def _add_up(_: int, __: int, sums: Plane, total: Plane) -> None:
+    """In the jobs' order, so that the total does not depend on the threads."""
+    for job in range(len(sums)):
+        total[0, 0] += sums[job, 0]
 
 
-def _work_off(thread: int, progress: Plane, count: int, args: tuple) -> None:
-    job = _next_job(progress, thread, count)
-    while job >= 0:
-        site(job, count, *args)
-        job = _next_job(progress, thread, count)
-
-
-@cache
-def _foundations() -> str:
-    return "".join(map(inspect.getsource, (cpu_lanes, lanes, primitives, simd)))
-
-
-@cache
-def _fingerprint(function: Any) -> str:
-    """A digest of a kernel's code, with the constants and the kernels that it names."""
-    code = function.py_func.__code__
-    parts = [code.co_code, code.co_consts, code.co_names]
-    for value in map(function.py_func.__globals__.get, code.co_names):
-        if hasattr(value, "py_func"):
-            parts.append(_fingerprint(value))
-        elif isinstance(value, int | float | tuple):
-            parts.append(value)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _field_names(kind: Any) -> list:
-    members: Any = kind if isinstance(kind, tuple | numba.types.BaseTuple) else ()
-    return [getattr(kind, "fields", ()), *map(_field_names, members)]
-
-
-@cache
-def _compile(function: Any, sweep: Any, signature: tuple) -> Callable:
-    """Numba's disk cache watches one file only, so the name tells of all the code used."""
-    copy = FunctionType(sweep.__code__, {**globals(), "site": function})
-    used = _fingerprint(function), _field_names(signature), _foundations()
-    digest = hashlib.sha256(repr(used).encode()).hexdigest()
-    copy.__qualname__ = f"{function.__name__}_{digest[:12]}"
-    dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(copy)
-    with contextlib.suppress(RuntimeError):  # nowhere to write
-        dispatcher.enable_caching()
-    return dispatcher.compile(signature)
-
-
-def _type_of(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return numba.types.BaseTuple.from_types(tuple(map(_type_of, value)), type(value))
-    if isinstance(value, np.ndarray):
-        return _plane_type(value.dtype)
-    return numba.int64 if isinstance(value, int) else numba.float32
-
-
-@cache
-def _plane_type(dtype: np.dtype) -> Any:
-    return numba.types.Array(numba.from_dtype(dtype), 2, "A")
+@kernel
+def _zero(job: int, jobs: int, octets: Plane) -> None:
+    for y in range(len(octets) * job // jobs, len(octets) * (job + 1) // jobs):
+        for x in range(octets.shape[1]):
+            octets[y, x] = 0
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Program:
+    """A step of tasks and of other steps. Tasks that follow each other run in one native call."""
+
+    def __init__(self, scheduler: Scheduler, parts: Sequence[Task | Step]) -> None:
+        self.scheduler, self.parts = scheduler, parts
+
+    def __call__(self) -> None:
+        for call in self.calls:
+            call()
+
+    @cached_property
+    def calls(self) -> list[Step]:
+        calls: list[Any] = []
+        for native, parts in groupby(self.parts, lambda part: isinstance(part, Task)):
+            group: list[Any] = list(parts)
+            calls += [self.scheduler.replay(group)] if native else group
+        return calls
 
 
 class CpuBackend(Backend):
@@ -147,8 +86,7 @@ class CpuBackend(Backend):
     tile_pixels = 310_000
 
     def __init__(self, threads: int = 1) -> None:
-        self.threads = threads
-        self._helpers = [ThreadPoolExecutor(1, "dsr") for _ in range(threads - 1)]
+        self.threads, self._scheduler = threads, Scheduler(threads)
 
     def __str__(self) -> str:
         return f"{self.threads} thread{'s' * (self.threads > 1)}"
@@ -163,26 +101,22 @@ class CpuBackend(Backend):
         tiles = np.ones((down, across), np.float32) if tiles is None else tiles[:down, :across]
         if tiles.shape != (down, across):
             raise ValueError(f"{tiles.shape} tiles do not cover {shape} pixels")
-        sweep, total = (_sweep, np.zeros((1, 1))) if total is None else (_sweep_and_sum, total)
-        values = -(-shape[0] // _ROWS), tuple(shape), tiles, total, args
-        return self._shared(function, sweep, values, shape[0] * shape[1] // _PIXELS_PER_THREAD)
+        sums = np.zeros((-(-shape[0] // _ROWS), 1))
+        values = tuple(shape), tiles, sums, args
+        tasks = [Task(function.__name__, _sweep(function), len(sums), values)]
+        if total is not None:
+            tasks.append(Task(function.__name__, _add_up, 1, (sums, total)))
+        return _Program(self._scheduler, tasks)
 
-    def bind_jobs(self, function: Any, count: int, *args: Any) -> Step:
-        """A step that runs a kernel of `(job, count, ...)` for jobs of some microseconds each."""
-        return self._shared(function, _work_off, (count, args), count // _JOBS_PER_THREAD)
+    def bind_jobs(self, function: Any, jobs: int, *args: Any) -> Step:
+        """A step that runs a kernel of `(job, jobs, ...)` for jobs of some microseconds each."""
+        return _Program(self._scheduler, [Task(function.__name__, function, jobs, args)])
 
-    def _shared(self, function: Any, sweep: Any, values: tuple, most_threads: int) -> Step:
-        helpers = list(enumerate(self._helpers[: max(most_threads - 1, 0)], 1))
-        progress = self.dense((1 + len(helpers), 16), 0, np.int64)  # in separate cache lines
-        values = progress, *values
-        compiled = _compile(function, sweep, tuple(map(_type_of, (0, *values))))
+    def zero(self, array: np.ndarray) -> Step:
+        plane = array if array.ndim == 2 else np.frombuffer(array.data, np.uint8)[None]
+        return self.bind_jobs(_zero, -(-len(plane) // _ROWS), plane.view(np.uint8))
 
-        def step() -> None:
-            progress.fill(0)
-            calls = [helper.submit(compiled, thread, *values) for thread, helper in helpers]
-            compiled(0, *values)
-            for call in calls:
-                if not call.cancel():  # a thread that woke too late finds no jobs left
-                    call.result()
-
-        return step
+    def capture(self, steps: Sequence[Step]) -> Step:
+        """One step that does what the steps do, in as few calls as can be."""
+        nested = (step.parts if isinstance(step, _Program) else [step] for step in steps)
+        return _Program(self._scheduler, [part for parts in nested for part in parts])

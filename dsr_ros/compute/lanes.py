@@ -173,7 +173,7 @@ def gather(b: Any, plane: Memory, y: Vec, x: Vec) -> Vec:
     """Elements anywhere in the plane or its margin."""
     index = plane.offsets(y, x)
     return plane.to_float(
-        _lanewise(b, plane.item, lambda i: b.load(b.gep(plane.data, [b.extract_element(index, i)])))
+        _lanewise(b, plane.item, lambda i: b.load(plane.element(b.extract_element(index, i))))
     )
 
 
@@ -183,8 +183,7 @@ def gather_channel(b: Any, plane: Memory, y: Vec, x: Vec, channel: int) -> Vec:
     index = plane.offsets(y, x)
 
     def word(lane: Any) -> Any:
-        first = b.gep(plane.data, [b.extract_element(index, lane)])
-        return b.load(b.bitcast(first, INT.as_pointer()), align=1)
+        return b.load(plane.element(b.extract_element(index, lane), INT), align=1)
 
     shifted = b.lshr(_lanewise(b, INT, word), broadcast(b, b.mul(b.trunc(channel, INT), INT(8))))
     return b.sitofp(b.and_(shifted, INTS([255] * LANES)), FLOATS)
@@ -198,6 +197,7 @@ def store(b: Any, plane: Memory, y: int, x: int, value: Vec) -> None:
         fits = b.fcmp_ordered("<", value, FLOATS([2.0**plane.item.width] * LANES))
         value = b.fptosi(b.select(fits, value, FLOATS(None)), INTS)
         value = b.trunc(value, ir.VectorType(plane.item, LANES))
+    plane.require(b.and_(b.icmp_unsigned("<", y, plane.height), b.icmp_signed(">=", x, LONG(0))))
     room = b.sub(plane.width, x)
     with b.if_else(b.icmp_signed(">=", room, LONG(LANES)), likely=True) as (whole, part):
         with whole:
@@ -221,6 +221,6 @@ def scatter_min(b: Any, plane: Memory, y: Vec, x: Vec, value: Vec, mask: Mask) -
     lane = b.cttz(lanes, FLAGS.element(1))
     b.store(b.and_(lanes, b.sub(lanes, INT(1))), left)
     place, key = (b.load(b.gep(b.bitcast(v, INT.as_pointer()), [lane])) for v in (index, bits))
-    b.atomic_rmw("umin", b.gep(b.bitcast(plane.data, INT.as_pointer()), [place]), key, "monotonic")
+    b.atomic_rmw("umin", plane.element(place, INT), key, "monotonic")
     b.branch(test)
     b.position_at_end(done)

@@ -1,6 +1,7 @@
 """How a function that emits LLVM code becomes a primitive, which kernels can call."""
 
 import inspect
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,23 +12,57 @@ from numba.extending import intrinsic
 
 from dsr_ros.compute.simd import FLOATS, INT, INTS, LANES, LONG, broadcast, widened
 
+CHECK_BOUNDS = os.environ.get("DSR_CHECK_BOUNDS", "") not in ("", "0")
+
+
+def plane_value(
+    context: Any, b: Any, kind: Any, data: Any, shape: tuple, stride: Any, extent: tuple
+) -> Any:
+    """A plane as Numba holds it. `extent` is the start and the end of the memory around it."""
+    array = context.make_array(kind)(context, b)
+    array.data = b.bitcast(data, array.data.type)
+    array.itemsize = size = LONG(kind.dtype.bitwidth // 8)
+    array.shape = cgutils.pack_array(b, shape)
+    array.strides = cgutils.pack_array(b, [stride, size])
+    # Without reference counting, these two fields are free.
+    array.meminfo = b.bitcast(extent[0], array.meminfo.type)
+    array.parent = b.bitcast(extent[1], array.parent.type)
+    return array._getvalue()
+
 
 class Memory:
     """A plane in generated code. Indices may be negative: they reach into the margin."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         array = context.make_array(kind)(context, builder, value)
-        self.builder, self.data = builder, array.data
-        self.item = context.get_data_type(kind.dtype)
-        self.size = context.get_abi_sizeof(self.item)
-        self.width = builder.extract_value(array.shape, 1)
+        self.context, self.builder, self.data = context, builder, array.data
+        self.extent = array.meminfo, array.parent
+        self.item, self.size = context.get_data_type(kind.dtype), kind.dtype.bitwidth // 8
+        self.height, self.width = cgutils.unpack_tuple(builder, array.shape)
         self.stride = builder.extract_value(array.strides, 0)
+
+    def require(self, condition: Any) -> None:
+        """With `CHECK_BOUNDS`, end the job as failed unless a condition holds."""
+        if CHECK_BOUNDS:
+            with self.builder.if_then(self.builder.not_(condition), likely=False):
+                self.context.call_conv.return_exc(self.builder)
+
+    def element(self, index: Any, kind: Any = None, row: Any = None) -> Any:
+        """The address of a value of some type, `index` elements into the plane or a row of it."""
+        b, kind = self.builder, kind or self.item
+        pointer = b.bitcast(b.gep(row or self.data, [index]), kind.as_pointer())
+        if CHECK_BOUNDS:
+            first, start, end = (b.ptrtoint(each, LONG) for each in (pointer, *self.extent))
+            size = self.context.get_abi_sizeof(getattr(kind, "element", kind))
+            stop = b.add(first, LONG(size * getattr(kind, "count", 1)))
+            self.require(b.and_(b.icmp_signed("<=", start, first), b.icmp_signed("<=", stop, end)))
+        return pointer
 
     def address(self, y: Any, x: Any, lanes: int = 0) -> Any:
         b = self.builder
         row = b.gep(b.bitcast(self.data, cgutils.voidptr_t), [b.mul(y, self.stride)])
-        item = b.gep(b.bitcast(row, self.item.as_pointer()), [x])
-        return b.bitcast(item, ir.VectorType(self.item, lanes).as_pointer()) if lanes else item
+        kind = ir.VectorType(self.item, lanes) if lanes else self.item
+        return self.element(x, kind, b.bitcast(row, self.data.type))
 
     def load(self, y: Any, x: Any, lanes: int = LANES) -> Any:
         return self.builder.load(self.address(y, x, lanes), align=1)

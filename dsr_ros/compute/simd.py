@@ -10,10 +10,13 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+TRIPLE, CPU, _features = cpu_target.target_context.codegen().magic_tuple()
+FEATURES = _features.split(",")
 LANES = 16 if "+avx512f" in FEATURES else 8
 INT, LONG = ir.IntType(32), ir.IntType(64)
 FLOATS, INTS, FLAGS = (ir.VectorType(t, LANES) for t in (ir.FloatType(), INT, ir.IntType(1)))
+# A compiled kernel takes its arguments' address, a job and how many there are. Success is 0.
+ENTRY = ir.FunctionType(LONG, [LONG] * 3)
 
 
 class LanesType(types.Type):

@@ -7,21 +7,16 @@ from typing import Any
 import safetensors.numpy
 
 from dsr_ros.compute.backend import Step
-from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.tensors import Tensor
 from dsr_ros.errors import DsrError
-from dsr_ros.models.model import DESCRIPTION, Model
+from dsr_ros.models.model import DESCRIPTION
 from dsr_ros.models.numba_network import Network, suits_winograd
 from dsr_ros.models.progressive import INPUTS, Layer, wiring
-from dsr_ros.models.runtime import Runtime
+from dsr_ros.models.runtime import CpuRuntime
 
 
-class NumbaRuntime(Runtime):
-    backend: CpuBackend
-
-    def __init__(self, model: Model, threads: int) -> None:
-        self.model, self.backend = model, CpuBackend(threads)
-        self.name = f"cpu (Numba, {self.backend})"
+class NumbaRuntime(CpuRuntime):
+    library = "Numba"
 
     def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
         weights = safetensors.numpy.load(self.model.read(scale, "safetensors"))

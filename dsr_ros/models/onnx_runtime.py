@@ -6,17 +6,11 @@ from typing import Any
 import numpy as np
 
 from dsr_ros.compute.backend import Step
-from dsr_ros.compute.cpu import CpuBackend
-from dsr_ros.models.model import Model
-from dsr_ros.models.runtime import Runtime
+from dsr_ros.models.runtime import CpuRuntime
 
 
-class OnnxRuntime(Runtime):
-    backend: CpuBackend
-
-    def __init__(self, model: Model, threads: int) -> None:
-        self.model, self.backend = model, CpuBackend(threads)
-        self.name = f"cpu (ONNX Runtime, {self.backend})"
+class OnnxRuntime(CpuRuntime):
+    library = "ONNX Runtime"
 
     def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
         import onnxruntime

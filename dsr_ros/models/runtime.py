@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dsr_ros.compute.backend import Backend, Step
+from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.models.model import Model
 
 
@@ -29,3 +30,15 @@ class Runtime(ABC):
                 step()
 
         return replay
+
+
+class CpuRuntime(Runtime):
+    library: str  # that convolves
+    backend: CpuBackend
+
+    def __init__(self, model: Model, threads: int) -> None:
+        self.model, self.backend = model, CpuBackend(threads)
+        self.name = f"cpu ({self.library}, {self.backend})"
+
+    def capture(self, steps: Sequence[Step]) -> Step:
+        return self.backend.capture(steps)

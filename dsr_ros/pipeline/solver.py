@@ -34,7 +34,7 @@ class Solver:
 
         sums = self.backend.dense((2 * settings.rounds * settings.steps + 2, 1, 1), 0, np.float64)
         zero, unused, *free = sums
-        steps: list[Step] = [partial(sums.fill, 0)]
+        steps: list[Step] = [self.backend.zero(sums)]
         gain = float(self.scale**settings.growth)
         x, p, r, l1 = self.result, self.direction, self.residual, gain * settings.affinity
         window = self.start, guide, *self.gains

@@ -143,10 +143,11 @@ def test_every_kernel_compiles_for_real_gpus(cuda):
     backend.bind(timing._churn, (1, 1), plane)
     everything = "".join(host_cupy.sources)
     modules = {module.name for module in pkgutil.walk_packages(dsr_ros.__path__, "dsr_ros.")}
-    cpu_only = "compute.cpu", "compute.convolution", "compute.winograd", "models.numba_runtime"
+    cpu_only = [f"compute.{name}" for name in ("cpu", "scheduler", "quads", "tensors")]
+    cpu_only += "compute.convolution", "compute.winograd", "models.numba_network"
     for name in modules - {f"dsr_ros.{name}" for name in cpu_only}:
         for value in vars(sys.modules.get(name, sys)).values():
-            if hasattr(value, "py_func") and value.targetoptions.get("forceinline"):
+            if isinstance(value, type(bicubic.take)) and hasattr(value, "py_func"):
                 assert f"auto {c_name(value.py_func)}(" in everything
 
     def compiles(job):
