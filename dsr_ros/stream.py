@@ -41,12 +41,17 @@ class Stream:
         rig = arguments.rig_for(depth, color, scale, rig, upsampler.scales)
         out = arguments.result_for(runtime.backend, depth, rig, out)
         with upsampler.lock, runtime.backend.active():
-            if not (self.pipeline and self.pipeline.adopt(rig, depth.dtype)):
-                self.pipeline = None  # its memory goes before the next one's is taken
-                self.pipeline = Pipeline(runtime, rig, depth.dtype)
-            return Result(
-                self.pipeline.run(depth, color, self.options(color is not None), out), rig
-            )
+            pipeline, self.pipeline = self.pipeline, None  # a frame that is cut short leaves none
+            if not (pipeline and pipeline.adopt(rig, depth.dtype)):
+                del pipeline  # its memory goes before the next one's is taken
+                pipeline = Pipeline(runtime, rig, depth.dtype)
+            result = Result(pipeline.run(depth, color, self.options(color is not None), out), rig)
+            self.pipeline = pipeline
+        return result
+
+    def __getstate__(self) -> dict:
+        """A copy has the same settings, and no history."""
+        return vars(self) | {"pipeline": None}
 
     def options(self, guided: bool = True) -> Options:
         return Options(

@@ -1,7 +1,6 @@
 """The library's entry point."""
 
 import logging
-import threading
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dsr_ros.compute.cpu import usable_cores
+from dsr_ros.compute.forks import fork_safe_lock
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Rig, cloud
 from dsr_ros.models.model import Model
@@ -42,13 +42,13 @@ class Upsampler:
         threads = min(usable_cores(), _DEFAULT_THREADS) if threads is None else threads
         if threads not in range(1, _MOST_THREADS + 1):
             raise DsrError(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
-        self.model, self.threads = Model.load(model), int(threads)
+        self.model, self.device, self.threads = Model.load(model), device, int(threads)
         self.scales = self.model.scales
         self.refinement: Refinement | None = self.model.refinement if refine else None
         self.runtime, self.reason = devices.choose(device, self.model, self.threads)
         self.path = self.runtime.name
         self.smoothing, self.fill_holes = smoothing, fill_holes
-        self.lock = threading.Lock()  # streams take turns on the threads
+        self.lock = fork_safe_lock(self)  # streams take turns on the threads
         self._stateless: dict[tuple, Stream] = {}
         logging.getLogger(__name__).info("running on %s; %s", self.path, self.reason)
 
@@ -72,6 +72,11 @@ class Upsampler:
             self._stateless = dict([*self._stateless.items(), (sizes, stream)][-_KEPT_LAYOUTS:])
         stream.smoothing, stream.fill_holes = self.smoothing, self.fill_holes
         return stream(depth, color, scale=scale, rig=rig, out=out).depth
+
+    def __reduce__(self) -> tuple:
+        """A copy has the same settings, and loads the model and takes a device for itself."""
+        settings = {name: getattr(self, name) for name in ("refinement", "smoothing", "fill_holes")}
+        return type(self), (self.model.folder, self.device, True, self.threads), settings
 
     def stream(self, temporal: bool = True) -> Stream:
         """A stream for one camera. With `temporal`, it fuses each frame with those before."""
