@@ -71,8 +71,13 @@ class Backend(ABC):
     def send(self, mirror: np.ndarray, array: Any) -> None:  # noqa: B027
         """Start copying a mirror to its array."""
 
-    def fetch(self, array: Any, mirror: np.ndarray) -> None:  # noqa: B027
-        """Copy an array to its mirror, once all steps have run."""
+    def fetch(self, array: Any, mirror: np.ndarray, out: np.ndarray) -> None:
+        """Copy an array to `out` by way of its mirror, once all steps have run."""
+        out[...] = mirror
+
+    def strips(self, array: Any) -> list[slice]:
+        """The rows to copy at a time, so that the host works on one strip while another travels."""
+        return [slice(None)]
 
     def active(self) -> AbstractContextManager:
         """The context in which to use this device."""

@@ -87,6 +87,7 @@ def garbage_kept() -> Iterator[None]:
 class CudaBackend(Backend):
     xp = cupy
     tile_pixels = 3_200_000  # up to 2048x1536 in one piece
+    strip_bytes = 1 << 20
 
     def __init__(self) -> None:
         self.device = cupy.cuda.Device()
@@ -104,8 +105,18 @@ class CudaBackend(Backend):
     def send(self, mirror: np.ndarray, array: Any) -> None:
         array.set(mirror, stream=self.stream)
 
-    def fetch(self, array: Any, mirror: np.ndarray) -> None:
-        array.get(stream=self.stream, out=mirror, blocking=True)
+    def fetch(self, array: Any, mirror: np.ndarray, out: np.ndarray) -> None:
+        arrivals = []
+        for rows in self.strips(array):
+            array[rows].get(stream=self.stream, out=mirror[rows], blocking=False)
+            arrivals.append((rows, self.stream.record()))
+        for rows, arrival in arrivals:
+            arrival.synchronize()
+            out[rows] = mirror[rows]
+
+    def strips(self, array: Any) -> list[slice]:
+        height = max(self.strip_bytes // array.strides[0], 1)
+        return [slice(top, top + height) for top in range(0, len(array), height)]
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""A frame's way onto the device, in one copy, and the result's way off it."""
+"""A frame's way onto the device, and the result's way off it."""
 
 from typing import Any
 
@@ -31,27 +31,33 @@ class Transfer:
         return depth, inbox[self._rgb_start :].reshape(color_height, -1)
 
     def put(self, depth: Any, color: Any) -> None:
-        on_host = isinstance(depth, np.ndarray)
+        backend, on_host = self.backend, isinstance(depth, np.ndarray)
         to_depth, to_rgb = self._parts(self._host_inbox if on_host else self._inbox)
         with np.errstate(over="ignore"):  # what float32 cannot hold is no reading
             to_depth[...] = depth
-        if color is not None:
-            _interleave(color.reshape(*color.shape[:2], -1), to_rgb.reshape(*color.shape[:2], 3))
         if on_host:
-            self.backend.send(self._host_inbox, self._inbox)
+            backend.send(self._host_inbox[: self._rgb_start], self._inbox[: self._rgb_start])
+        if color is None:
+            return
+        source, target = color.reshape(*color.shape[:2], -1), to_rgb.reshape(*color.shape[:2], 3)
+        if not on_host:
+            target[...] = source
+            return
+        for rows in backend.strips(self.rgb):
+            _interleave(source[rows], target[rows])
+            backend.send(to_rgb[rows], self.rgb[rows])
 
     def take(self, out: Any) -> Any:
         if isinstance(out, np.ndarray):
-            self.backend.fetch(self.out, self._host_out)
-            out[...] = self._host_out
+            self.backend.fetch(self.out, self._host_out, out)
         else:
             out[...] = self.out
         return out
 
 
-def _interleave(color: Any, rgb: Any) -> None:
+def _interleave(color: np.ndarray, rgb: np.ndarray) -> None:
     """Copy a grey or colour image of any strides. NumPy alone is fast only for packed RGB."""
-    if not isinstance(color, np.ndarray) or (color.shape[2], *color.strides[1:]) == (3, 3, 1):
+    if (color.shape[2], *color.strides[1:]) == (3, 3, 1):
         rgb[...] = color
     elif color.shape[2] == 1:
         cv2.cvtColor(color, cv2.COLOR_GRAY2RGB, rgb)

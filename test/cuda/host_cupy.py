@@ -10,7 +10,7 @@ import re
 import subprocess
 import tempfile
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,7 +24,7 @@ sources = set()  # of every kernel that was compiled
 card = {"name": b"host", "multiProcessorCount": 8}
 log = []  # what the device was asked to do
 _extents = {}
-_state = SimpleNamespace(recording=None, broken=False)
+_state = SimpleNamespace(recording=None, broken=False, in_flight=[])
 
 
 def enqueue(work):
@@ -47,6 +47,12 @@ def break_context(broken=True):
 def _blocking(what):
     assert _state.recording is None, f"{what} during a capture"
     enqueue(lambda: log.append(what))
+
+
+def _arrive(last=None):
+    """A download reaches the host only when something waits for it."""
+    while _state.in_flight and (last is None or last in _state.in_flight):
+        _state.in_flight.pop(0)()
 
 
 class ndarray:  # noqa: N801
@@ -113,7 +119,9 @@ class ndarray:  # noqa: N801
         if not out.flags.forc:
             raise RuntimeError("`out` cannot be specified when copying to non-contiguous ndarray")
         _blocking("download")
-        out[...] = self.host
+        _state.in_flight.append(partial(np.copyto, out, self.host.copy()))
+        if blocking:
+            _arrive()
         return out
 
 
@@ -213,13 +221,15 @@ class Stream(nullcontext):
         super().__init__()
 
     def record(self):
-        return object()
+        _state.in_flight.append(marker := lambda: None)
+        return SimpleNamespace(synchronize=partial(_arrive, marker))
 
     def wait_event(self, event):
         enqueue(lambda: None)
 
     def synchronize(self):
         _blocking("wait")
+        _arrive()
 
     def begin_capture(self, mode):
         _blocking("capture")

@@ -18,12 +18,14 @@
 static struct { unsigned x, y; } blockIdx, threadIdx;
 static void** args;
 static const char** extents;  // for each plane: its first element, and its allocation's two ends
+static const char** recent[251];  // saves the search through them
 static int faults;
 static void run_thread();
 
 template <class T> static T& checked(T* data, long index) {
-    const char **extent = extents, *at = (const char*)(data + index);
-    while (*extent != (const char*)data) extent += 3;
+    const char **&extent = recent[(unsigned long)data / 64 % 251], *at = (const char*)(data + index);
+    if (!extent || *extent != (const char*)data)
+        for (extent = extents; *extent != (const char*)data;) extent += 3;
     if (at >= extent[1] && at + sizeof(T) <= extent[2]) return data[index];
     return ++faults, *data;
 }
@@ -71,6 +73,7 @@ static void resume() {
 extern "C" int launch(unsigned columns, unsigned rows, unsigned threads, void** values,
                       const char** planes) {
     args = values, extents = planes, faults = 0;
+    for (auto& extent : recent) extent = nullptr;
     for (blockIdx.y = rows; blockIdx.y-- > 0;)
         for (blockIdx.x = 0; blockIdx.x < columns; ++blockIdx.x)
             do {

@@ -76,12 +76,22 @@ def test_a_large_frame_runs_in_patches(cuda, monkeypatch):
     assert max(widths) < 200
 
 
-def test_a_frame_is_one_upload_one_graph_and_one_download(gpu):
+def test_a_frame_is_one_graph_between_its_copies(gpu):
     depth, color, _ = clutter(2, 12, 16)
     gpu(depth, color)
     host_cupy.log.clear()
     gpu(depth * 2, color)
-    assert host_cupy.log == ["upload", "graph", "download", "wait"]
+    assert host_cupy.log == ["upload", "upload", "graph", "download", "wait"]
+
+
+def test_large_images_travel_in_strips(gpu, cuda, monkeypatch):
+    depth, color, _ = clutter(2, 12, 16)
+    whole = gpu(depth, color)
+    gpu(depth * 2, color[::-1])
+    monkeypatch.setattr(cuda.CudaBackend, "strip_bytes", 700)
+    host_cupy.log.clear()
+    np.testing.assert_array_equal(gpu(depth, color), whole)
+    assert (host_cupy.log.count("upload"), host_cupy.log.count("download")) == (5, 5)
 
 
 def test_the_same_steps_work_uncaptured(gpu, monkeypatch):
