@@ -10,9 +10,9 @@ import numpy as np
 
 ROOT = Path(__file__).parents[1]
 PROBE = """
-import sys, dsr_ros, dsr_ros.messages.topics
+import sys, dsr_ros, dsr_ros.settings.preset
 assert dsr_ros.__file__.startswith(sys.argv[1])
-assert "realsense" in dsr_ros.messages.topics.presets()
+assert "realsense" in dsr_ros.settings.preset.presets()
 assert not {"rclpy", "torch", "cupy"} & set(sys.modules)
 """
 

@@ -1,5 +1,6 @@
 """A camera's frames from a bag, paired and calibrated as the live node does it."""
 
+import math
 import statistics
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -22,7 +23,6 @@ from dsr_ros.messages import (
 )
 from dsr_ros.messages.units import range_problem
 
-_TF, _TF_STATIC = "/tf", "/tf_static"
 _MOST_CAUSES = 10
 
 
@@ -80,7 +80,10 @@ class Playback:
         if isinstance(self.reader, Viewer) and not settings.stamp_offset:
             offset = self.reader.stamp_offset(source.depth, source.color)
             source = replace(source, settings=replace(source.settings, stamp_offset=offset))
+        if settings.view == "depth" and source.color_info not in self.reader.topics:
+            source = source.without_color()
         self.source = source
+        self.summary = ""  # the settings in force, once there has been a frame
         for topic in (source.depth, source.color, source.depth_info, source.color_info):
             if topic and topic not in self.reader.topics:
                 raise DsrError(f"{bag.path} has no messages on {topic}; {self._instead(topic)}")
@@ -101,11 +104,12 @@ class Playback:
             except (CalibrationError, ImageError) as error:
                 self.tally.skip(error)
                 continue
+            self.summary = frame.summary
             if problem := range_problem(frame.depth, frame.rig):
                 self.tally.out_of_range += 1
                 self.tally.range_problem = problem
             self.tally.by_arrival += pair.by_arrival
-            if pair.color is not None:
+            if frame.color is not None:
                 self.tally.paired += 1
             elif self.source.color:
                 self.tally.lone_depth += 1
@@ -122,7 +126,7 @@ class Playback:
         return DecodedPair.decode(pair, self._calibration)
 
     def _pairs(self, records: Iterable[Record]) -> Iterator[Pair]:
-        pairer = Pairer(self.source.settings)
+        pairer, release = Pairer(self.source.settings), self._calibration.release
         for record in records:
             if (topic := self.reader.topic_of(record)) not in self.topics:
                 continue
@@ -132,34 +136,39 @@ class Playback:
                 self.tally.skip(error)
                 continue
             if topic == self.source.depth:
-                yield from pairer.add_depth(message, record.time / 1e9)
+                yield from release(pairer.add_depth(message, record.time / 1e9))
             elif topic == self.source.color:
                 self.tally.lone_color += 1
-                yield from pairer.add_color(message, record.time / 1e9)
+                yield from release(pairer.add_color(message, record.time / 1e9))
             else:
                 self._calibration.add(topic, message)
-        yield from pairer.flush()
+                yield from release()
+        yield from release(pairer.flush(), arrived_before=math.inf)
 
     def _look_ahead(self) -> None:
         calibration, source = self._calibration, self.source
-        for topic in set(source.calibration) - {_TF, _TF_STATIC}:
+        for topic in {source.depth_info, source.color_info}:
             if (message := next(self._intact(topic), None)) is not None:
                 calibration.add(topic, message)
         depth, color = (next(self._intact(topic), None) for topic in (source.depth, source.color))
         if depth is None:
             return
+        failure = None
         try:
             self._decode(Pair(depth, color))  # shows which frames TF has to join
         except (CalibrationError, ImageError) as error:
-            wanted = calibration.wanted  # None if this frame has another fault
-            for topic in (_TF_STATIC, _TF) if wanted else (_TF_STATIC,):
-                for message in self._intact(topic):
-                    calibration.add(topic, message)
-                    self.transforms.append(message.record)
-                    if wanted and calibration.tree.lookup(*wanted) is not None:
-                        return
-            if wanted:
-                raise DsrError(f"{self.bag.path}: {error}") from None
+            failure = error
+        wanted = calibration.wanted  # None if they need not be, or this frame has another fault
+        if calibration.tree.joins(*wanted) if wanted else not failure:
+            return
+        for topic in (*source.tf_static[::-1], *(source.tf[::-1] if wanted else ())):
+            for message in self._intact(topic):
+                calibration.add(topic, message)
+                self.transforms.append(message.record)
+                if wanted and calibration.tree.joins(*wanted):
+                    return
+        if wanted and failure:
+            raise DsrError(f"{self.bag.path}: {failure}")
 
     def _intact(self, topic: str) -> Iterator[Any]:
         for record in self.reader.records([topic]):

@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> None:
             start = time.perf_counter()
             count = upsample_bag(playback, copy, stream, namespace, extras)
         rate = count / (time.perf_counter() - start)
+    print(f"settings in force: {playback.summary}")
     print(f"{args.output}: added {count} frames on {namespace}/image, at {rate:.1f} a second")
     for line in playback.tally.problems():
         print(as_options(line))

@@ -1,103 +1,191 @@
-"""What is known of a camera pair so far, and the Rig that follows from it."""
+"""What is known of a camera pair so far, and the Rig that follows from it for each frame."""
 
 import math
-from functools import lru_cache
-from typing import Any
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dsr_ros.errors import DsrError
-from dsr_ros.geometry import Camera, Rig
-from dsr_ros.messages.camera_info import read_camera, read_stereo_shift
+from dsr_ros.geometry import Rig
 from dsr_ros.messages.errors import CalibrationError
+from dsr_ros.messages.infos import InfoHistory
+from dsr_ros.messages.jitter import steadied
+from dsr_ros.messages.lenses import Evidence, Optics, optics_alone, optics_of_pair
 from dsr_ros.messages.pairing import Pair
-from dsr_ros.messages.topics import Source
+from dsr_ros.messages.topics import Source, fits_color
 from dsr_ros.messages.transforms import TransformTree, pose_matrix
+from dsr_ros.settings.preset import GENERIC, Preset
+
+_MOST_HELD = 3  # pairs that may wait for their camera_info
+_TOGETHER = 0.001  # metres; no two cameras are closer
+
+
+class Calibrated(NamedTuple):
+    """One frame's calibration."""
+
+    rig: Rig
+    frame_id: str  # the output's, like `shift`
+    shift: tuple[float, float]  # see `read_stereo_shift`
+    guided: bool  # the rig describes the colour camera; otherwise a colour image is of no use
+    summary: str  # the settings in force, which stay the same from frame to frame
+
+
+class _Guide(NamedTuple):
+    """The colour camera, and the depth camera as seen beside it."""
+
+    depth: Optics
+    color: Optics
+    frame_id: str
+    extrinsics: np.ndarray
 
 
 class Calibration:
-    """Feed it the messages of `source.calibration`'s topics; ask it for each frame's Rig."""
+    """Feed it the messages of `source.calibration`'s topics; ask it for each frame's Rig.
+
+    `settings` may be replaced between frames.
+    """
 
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, self.settings = source, source.settings
         self.tree = TransformTree()
         self.wanted: tuple[str, str] | None = None  # the frames that TF has to join
         self.recorded_unit: float | None = None  # set by a recording that states one
+        self._infos = {topic: InfoHistory() for topic in (source.depth_info, source.color_info)}
+        self._held: deque[Pair] = deque()
         self._grids: dict[tuple[int, int], tuple[tuple[int, ...] | None, str]] = {}
-        self._newest: dict[str, Any] = {}
-        self._rig = lru_cache(maxsize=1)(Rig)  # one instance keeps its tables
+        self._rig: Rig | None = None
 
     def add(self, topic: str, message: Any) -> None:
-        if hasattr(message, "transforms"):
-            self.tree.add(message)
-        else:
-            self._newest[topic] = message
+        if topic in self._infos:
+            self._infos[topic].add(message)
+        elif topic in self.source.calibration:
+            self.tree.add(message, priority=topic.count("/"))  # a robot's own beats the global
+
+    def release(self, pairs: Iterable[Pair] = (), arrived_before: float = -math.inf) -> list[Pair]:
+        """These pairs and earlier ones, in order, as far as their camera_infos have come.
+
+        Most drivers send one after each image. None waits that arrived before the given time.
+        """
+        held, ready = self._held, []
+        held.extend(pairs)
+        while held:
+            images = (
+                (self.source.depth_info, held[0].depth),
+                (self.source.color_info, held[0].color),
+            )
+            present = [(self._infos[topic], image) for topic, image in images if image is not None]
+            patient = len(held) <= _MOST_HELD and held[0].arrival >= arrived_before
+            if patient and any(infos.awaits(image) for infos, image in present):
+                break
+            for infos, image in present:
+                infos.passed(image)
+            ready.append(held.popleft())
+        return ready
 
     @property
     def unit(self) -> float | None:
         """Metres per depth value, if the settings or the recording state it."""
-        return self.source.settings.depth_unit or self.recorded_unit
+        return self.settings.depth_unit or self.recorded_unit
 
-    @property
-    def shift(self) -> tuple[float, float]:
-        """The output's stereo shift."""
-        if self.source.color:
-            return self._shift(self.source.color_info, self.source.settings.color_rectified)
-        return self._shift(self.source.depth_info, self.source.settings.depth_rectified)
-
-    def rig(self, pair: Pair, depth: np.ndarray, color: np.ndarray | None) -> tuple[Rig, str]:
-        """The rig of a pair with these images, and the output's frame id."""
-        source, settings = self.source, self.source.settings
-        camera = self._camera(source.depth_info, depth.shape, settings.depth_rectified)
-        frame = pair.depth.header.frame_id or self._message(source.depth_info).header.frame_id
-        if source.color:
-            # While colour is away, depth stays on the grid of the last colour image.
-            info = self._message(source.color_info)
-            size = info.width, info.height
-            grid = self._grids.get(size, (None, ""))
-            shape, name = grid if color is None else (color.shape, pair.color.header.frame_id)
-            target = self._camera(source.color_info, shape, settings.color_rectified)
-            self._grids = {size: (shape, name)}
-            target_frame = name or info.header.frame_id
-            matrix = self._extrinsics(target_frame, frame)
-            shift = self._shift(source.depth_info, settings.depth_rectified)
-            matrix[:3, 3] += (*self.shift, 0) - matrix[:3, :2] @ shift
-        else:
-            target = camera.resized(camera.width * settings.scale, camera.height * settings.scale)
-            target_frame, matrix = frame, np.eye(4)
-        matrix = matrix.round(9)
-        rig = self._rig(
-            camera,
-            target,
-            tuple(matrix[:3, :3].flat),
-            tuple(matrix[:3, 3]),
+    def of(self, pair: Pair, depth: np.ndarray, color: np.ndarray | None) -> Calibrated:
+        """The calibration of a pair with these images. Raises CalibrationError."""
+        settings = self.settings
+        image, preset = self._depth_evidence(pair, depth)
+        guide, lacking = None, "no colour"
+        try:
+            guide = self._guide(pair, color, image, preset) if self.source.color else None
+        except CalibrationError as error:
+            if settings.view != "depth":
+                raise
+            lacking = f"no colour, since {error}"
+        optics = guide.depth if guide else optics_alone(image)
+        height, width = (side * (settings.scale or 1) for side in optics.camera.shape)
+        extrinsics = guide.extrinsics if guide else np.eye(4)
+        near, far = self._range(preset)
+        rig = Rig(
+            depth=optics.camera,
+            color=guide.color.camera if guide else optics.camera.resized(width, height),
+            rotation=tuple(extrinsics[:3, :3].round(9).flat),
+            translation=tuple(extrinsics[:3, 3].round(9)),
             unit=self.unit,
-            radial=bool(settings.radial),
-            min_range=settings.min_range or 0.0,
-            max_range=settings.max_range or math.inf,
+            radial=bool(self._setting("radial", preset)),
+            min_range=near,
+            max_range=far,
             rectify=settings.rectify,
             output_fraction=settings.output_fraction,
+            view=settings.view if settings.scale < 2 else "color",  # which is the enlarged camera
         )
-        return rig, target_frame
+        rig = self._rig = steadied(rig, self._rig)
+        summary = (
+            f"preset {'none' if preset is GENERIC else preset.name}; depth is "
+            f"{'radial' if rig.radial else 'z'} in units of {rig.metres_per_unit(depth.dtype):g} "
+            f"m, kept from {near:g} to {far:g} m, and {optics}; "
+            f"{f'colour is {guide.color}' if guide else lacking}; {settings}"
+        )
+        if guide and settings.view == "color":
+            return Calibrated(rig, guide.frame_id, guide.color.shift, True, summary)
+        return Calibrated(rig, image.frame_id, optics.shift, guide is not None, summary)
 
-    def _message(self, topic: str) -> Any:
-        if topic not in self._newest:
-            raise CalibrationError(f"no calibration has arrived on {topic}")
-        return self._newest[topic]
+    def _depth_evidence(self, pair: Pair, depth: np.ndarray) -> tuple[Evidence, Preset]:
+        """What is known of the depth image, and the preset that this bears out."""
+        source = self.source
+        info = self._info(source.depth_info, pair.depth)
+        frame_id = _frame_id(pair.depth) or _frame_id(info)
+        identified = source.identified or source.preset.owns(frame_id)
+        image = Evidence(
+            topic=source.depth,
+            info_topic=source.depth_info,
+            info=info,
+            frame_id=frame_id,
+            shape=depth.shape,
+            stated=self.settings.depth_rectified,
+            inverse=identified and source.preset.inverse,
+        )
+        # A perfect lens rules the driver out. With a real one, it may be that under another name.
+        doubtful = not identified and image.distorted and source.preset.settings.get("radial")
+        if doubtful and self.settings.radial is None:
+            raise CalibrationError(
+                f"{source.depth} is named like {source.preset.name}'s radial distance, but its "
+                f"frame id {frame_id!r} is not; set camera to {source.preset.name} if it is one, "
+                "or else radial to true or false"
+            )
+        return image, source.preset if identified else GENERIC
 
-    def _camera(self, topic: str, shape: tuple[int, ...] | None, rectified: bool | None) -> Camera:
-        info = self._message(topic)
-        try:
-            return read_camera(info, shape, bool(rectified))
-        except DsrError as error:
-            raise CalibrationError(f"{topic} is unusable: {error}") from None
-
-    def _shift(self, topic: str, rectified: bool | None) -> tuple[float, float]:
-        return read_stereo_shift(self._message(topic)) if rectified else (0.0, 0.0)
+    def _guide(
+        self, pair: Pair, color: np.ndarray | None, depth: Evidence, preset: Preset
+    ) -> _Guide:
+        source = self.source
+        info = self._info(source.color_info, pair.color)
+        # While colour is away, depth stays on the grid of the last colour image.
+        size = info.width, info.height
+        grid = self._grids.get(size, (None, ""))
+        shape, name = grid if color is None else (color.shape, _frame_id(pair.color))
+        frame_id = name or _frame_id(info)
+        renamed = self.settings.camera is not None and preset.owns(frame_id)
+        image = Evidence(
+            topic=source.color,
+            info_topic=source.color_info,
+            info=info,
+            frame_id=frame_id,
+            shape=shape,
+            stated=self.settings.color_rectified,
+            inverse=preset.inverse and (renamed or fits_color(preset, source.color)),
+        )
+        of_depth, of_color = optics_of_pair(depth, image)
+        self._grids = {size: (shape, name)}
+        matrix = self._extrinsics(frame_id, depth.frame_id)
+        if not self.settings.extrinsics and frame_id != depth.frame_id:
+            _check_baseline(matrix, of_depth, of_color, preset)
+        elif not self.settings.extrinsics and of_depth.rectified != of_color.rectified:
+            # A stereo camera's raw and rectified images share a frame id, but not a direction.
+            matrix[:3, :3] = of_color.turn if of_color.rectified else of_depth.turn.T
+        matrix[:3, 3] += (*of_color.shift, 0) - matrix[:3, :2] @ of_depth.shift
+        return _Guide(of_depth, of_color, frame_id, matrix)
 
     def _extrinsics(self, target: str, frame: str) -> np.ndarray:
-        if self.source.settings.extrinsics:
-            return pose_matrix(self.source.settings.extrinsics)
+        if self.settings.extrinsics:
+            return pose_matrix(self.settings.extrinsics)
         self.wanted = target, frame
         matrix = self.tree.lookup(*self.wanted)
         if matrix is None:
@@ -106,3 +194,38 @@ class Calibration:
                 "publish one, or set the parameter extrinsics"
             )
         return matrix
+
+    def _info(self, topic: str, image: Any) -> Any:
+        if (info := self._infos[topic].of(image)) is None:
+            raise CalibrationError(f"no calibration has arrived on {topic}")
+        return info
+
+    def _setting(self, name: str, preset: Preset) -> Any:
+        own = getattr(self.settings, name)
+        return preset.settings.get(name) if own is None else own
+
+    def _range(self, preset: Preset) -> tuple[float, float]:
+        """The user's limits, and the preset's where they leave room."""
+        near = self._setting("min_range", preset) or 0.0
+        far = self._setting("max_range", preset) or math.inf
+        return (near, far) if near < far else self._range(GENERIC)
+
+
+def _check_baseline(extrinsics: np.ndarray, depth: Optics, color: Optics, preset: Preset) -> None:
+    """Refuse a transform between two frames that the rest of the evidence contradicts."""
+    apart = np.linalg.norm(extrinsics[:3, 3]) > _TOGETHER
+    if preset.baseline and not apart:
+        raise CalibrationError(
+            f"TF puts depth and colour in one place, but a {preset.name}'s cameras are "
+            f"{abs(preset.baseline) * 1000:g} mm apart, so its driver has no calibration of their "
+            f"pose; calibrate it, or set extrinsics to [{preset.baseline}, 0, 0, 0, 0, 0, 1]"
+        )
+    if apart and depth.camera.distortion and depth.camera == color.camera:
+        raise CalibrationError(
+            "depth has the colour camera's very lens, as if aligned to it, but TF puts it in "
+            "another place; set extrinsics, to [0, 0, 0, 0, 0, 0, 1] if it is aligned"
+        )
+
+
+def _frame_id(message: Any) -> str:
+    return message.header.frame_id.lstrip("/")

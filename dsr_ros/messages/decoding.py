@@ -25,6 +25,7 @@ class DecodedPair:
     stamp: Any  # one of the messages' own
     frame_id: str
     shift: tuple[float, float]
+    summary: str  # of the settings in force
 
     @classmethod
     def decode(cls, pair: Pair, calibration: Calibration) -> DecodedPair:
@@ -32,6 +33,7 @@ class DecodedPair:
         depth = decode_depth(pair.depth)
         check_metres(depth, calibration.unit)
         color = None if pair.color is None else decode_color(pair.color)
-        rig, frame_id = calibration.rig(pair, depth, color)
+        rig, frame_id, shift, guided, summary = calibration.of(pair, depth, color)
+        color = color if guided else None
         seconds = pair.arrival if pair.by_arrival else nanoseconds(pair.depth) / 1e9
-        return cls(depth, color, rig, seconds, pair.stamp, frame_id, calibration.shift)
+        return cls(depth, color, rig, seconds, pair.stamp, frame_id, shift, summary)

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
-from typing import Any
-
-import yaml
+from typing import NamedTuple
 
 from dsr_ros.errors import DsrError
 from dsr_ros.settings.parameters import Settings
+from dsr_ros.settings.preset import GENERIC, Preset, chosen_presets
 
 _IMAGE_TYPES = ("Image", "CompressedImage")
 _DEPTH_TRANSPORTS = ("", "/compressedDepth", "/compressed")
@@ -21,49 +18,41 @@ _COLOR_TRANSPORTS = ("", "/compressed")
 
 
 @dataclass(frozen=True)
-class Preset:
-    """A driver's image topics below its namespace, best first; `*` is any one name."""
-
-    depth: list[str]
-    color: list[str]
-    signature: list[str] = field(default_factory=list)  # tells drivers with equal topics apart
-    settings: dict[str, Any] = field(default_factory=dict)
-
-
-@cache
-def presets() -> dict[str, Preset]:
-    files = sorted((Path(__file__).parents[1] / "settings" / "presets").glob("*.yaml"))
-    return {file.stem: Preset(**yaml.safe_load(file.read_bytes())) for file in files}
-
-
-def chosen_presets(camera: str | None) -> dict[str, Preset]:
-    """The preset that `camera` names, or all of them and one for the node's own topic names."""
-    if camera is None:
-        return {**presets(), "generic": Preset(["depth/image"], ["color/image"])}
-    if camera not in presets():
-        raise DsrError(f"there is no preset {camera!r}; camera takes {', '.join(presets())}")
-    return {camera: presets()[camera]}
-
-
-@dataclass(frozen=True)
 class Source:
-    """One camera's topics, with the settings that its preset has filled in."""
+    """One camera's topics, the user's settings, and the driver that the topics suggest."""
 
-    camera: str
     depth: str
     depth_info: str
     color: str  # empty, like `color_info`, when running without colour
     color_info: str
     settings: Settings
+    preset: Preset
+    identified: bool  # the user has named the preset, or its signature is among the topics
+    tf_static: tuple[str, ...]  # like `tf`, from the outermost namespace inwards
+    tf: tuple[str, ...]
 
     @property
     def calibration(self) -> list[str]:
         """The topics that Calibration.add takes. Not all of them need to exist."""
-        topics = self.depth_info, self.color_info
-        return [*dict.fromkeys(filter(None, topics)), "/tf_static", "/tf"]
+        infos = dict.fromkeys(filter(None, (self.depth_info, self.color_info)))
+        return [*infos, *self.tf_static, *self.tf]
+
+    def without_color(self) -> Source:
+        scale = self.settings.scale or 1  # with which depth waits for no colour
+        return replace(self, color="", color_info="", settings=replace(self.settings, scale=scale))
 
     def __str__(self) -> str:
-        return f"{self.camera} camera: depth {self.depth}, colour {self.color or 'none'}"
+        camera = f"{self.preset.name} camera" if self.identified else "camera"
+        return f"{camera}: depth {self.depth}, colour {self.color or 'none'}"
+
+
+class _Candidate(NamedTuple):
+    depth: str
+    color: str
+    preset: Preset
+    namespace: str
+    signed: bool  # the preset's signature is among the topics
+    rank: tuple[int, ...]  # the lowest in a namespace wins
 
 
 def find_source(topics: Mapping[str, str], settings: Settings, namespace: str = "/") -> Source:
@@ -71,61 +60,97 @@ def find_source(topics: Mapping[str, str], settings: Settings, namespace: str = 
 
     With none or several, DsrError says what there is and which setting decides.
     """
-    known = chosen_presets(settings.camera)
-    root = namespace.rstrip("/") + "/"
+    root = f"/{namespace.strip('/')}/".replace("//", "/")
     images = {name for name, kind in topics.items() if kind.split("/")[-1] in _IMAGE_TYPES}
     depth = _named(settings.depth_topic, root, images, _DEPTH_TRANSPORTS)
     color = "" if settings.scale else _named(settings.color_topic, root, images, _COLOR_TRANSPORTS)
     depths = [depth] if depth else [name for name in images if color or name.startswith(root)]
-    colors = [color] if color else images
+    known = chosen_presets(settings.camera)
 
-    # For each pair of topics, how well each preset fits it.
-    fits: dict[tuple[str, str], dict[str, int]] = {}
-    for name, preset in known.items():
-        for prefix, found in _find(preset.depth, _DEPTH_TRANSPORTS, depths).items():
-            partners = _find(preset.color, _COLOR_TRANSPORTS, colors).get(prefix, [])
-            fit = 2 * bool(partners) + any(f"{prefix}/{end}" in topics for end in preset.signature)
-            if settings.scale or (depth and color):
-                partners = [color]
-            for pair in product(found, partners):
-                fits.setdefault(pair, {})[name] = fit
-    if not fits and depth and (color or settings.scale):
-        fits[depth, color] = {settings.camera: 0} if settings.camera else {}
-    if len(fits) != 1:
-        raise DsrError(_several(fits) if fits else _none(images, settings, root))
+    def search(colors: Collection[str], given: str | None) -> list[_Candidate]:
+        found = _best([c for p in known for c in _candidates(p, topics, depths, colors, given)])
+        if found or not depth or given is None:
+            return found
+        return [_Candidate(depth, given, known[-1], root, signed=False, rank=())]
 
-    (depth, color), scores = fits.popitem()
-    names = [name for name, fit in scores.items() if fit == max(scores.values())]
-    # Drivers that cannot be told apart contribute what they agree on.
-    options = [known[name].settings.items() for name in names] or [{}.items()]
-    settings = settings.filled(dict(set(options[0]).intersection(*options)))
-    return _source(" or ".join(names) or "generic", depth, color, settings, root)
+    settled = settings.scale or (depth and color)
+    found = search([color] if color else images, given=color if settled else None)
+    if not found and settings.view == "depth" and not color:
+        found = search((), given="")
+    if len(pairs := {(each.depth, each.color) for each in found}) != 1:
+        raise DsrError(_several(pairs) if pairs else _none(images, settings, root))
+    if len(found) > 1:  # drivers that cannot be told apart
+        return _source(found[0]._replace(preset=GENERIC, signed=False), topics, settings, root)
+    return _source(found[0], topics, settings, root)
 
 
-def _source(camera: str, depth: str, color: str, settings: Settings, root: str) -> Source:
-    rectified = {"depth_rectified": _says_rect(depth), "color_rectified": _says_rect(color)}
-    return Source(
-        camera,
-        depth,
-        _absolute(settings.depth_info_topic, root) or _info_beside(depth),
-        color,
-        color and (_absolute(settings.color_info_topic, root) or _info_beside(color)),
-        settings.filled(rectified),
-    )
+def _candidates(
+    preset: Preset,
+    topics: Collection[str],
+    depths: Collection[str],
+    colors: Collection[str],
+    given: str | None,
+) -> Iterator[_Candidate]:
+    """The preset's pairs of topics. A colour topic that is `given` need not be one of its own."""
+    partners = list(_matches(preset.color, _COLOR_TRANSPORTS, colors))
+    signed = {namespace for namespace, _, _ in _matches(preset.signature, ("",), topics)}
+    for namespace, depth, place in _matches(preset.depth, _DEPTH_TRANSPORTS, depths):
+        own = [(color, order) for where, color, order in partners if where == namespace]
+        for color, order in own if given is None else [(given, 0)]:
+            rank = namespace not in signed, not own, place, order
+            yield _Candidate(depth, color, preset, namespace, namespace in signed, rank)
 
 
-def _find(
+def _best(candidates: list[_Candidate]) -> list[_Candidate]:
+    """Those that no other in their namespace beats."""
+    return [
+        one
+        for one in candidates
+        if all(one.rank <= other.rank for other in candidates if other.namespace == one.namespace)
+    ]
+
+
+def _matches(
     patterns: list[str], transports: tuple[str, ...], topics: Collection[str]
-) -> dict[str, list[str]]:
-    """For each namespace, the topics of the first pattern and transport that it has."""
-    found: dict[str, list[str]] = {}
-    for pattern, transport in product(patterns, transports):
+) -> Iterator[tuple[str, str, int]]:
+    """The namespace and name of each topic that fits, and the place of its pattern."""
+    for place, (pattern, transport) in enumerate(product(patterns, transports)):
         form = re.compile("(.*)/" + re.escape(pattern + transport).replace(r"\*", "[^/]+"))
-        taken = set(found)
         for topic in sorted(topics):
-            if (match := form.fullmatch(topic)) and match[1] not in taken:
-                found.setdefault(match[1], []).append(topic)
-    return found
+            if match := form.fullmatch(topic):
+                yield match[1], topic, place
+
+
+def fits_color(preset: Preset, topic: str) -> bool:
+    """Whether a topic has one of the names that this driver gives its colour."""
+    return any(_matches(preset.color, _COLOR_TRANSPORTS, [topic]))
+
+
+def _source(found: _Candidate, topics: Collection[str], settings: Settings, root: str) -> Source:
+    depth, color = found.depth, found.color
+    spaces = _tf_namespaces(topics, depth, root)
+    source = Source(
+        depth=depth,
+        depth_info=_absolute(settings.depth_info_topic, root) or _info_beside(depth),
+        color=color,
+        color_info=color and (_absolute(settings.color_info_topic, root) or _info_beside(color)),
+        settings=settings,
+        preset=found.preset,
+        identified=found.signed or settings.camera is not None,
+        tf_static=tuple(f"{space}/tf_static" for space in spaces),
+        tf=tuple(f"{space}/tf" for space in spaces),
+    )
+    return source if color else source.without_color()
+
+
+def _tf_namespaces(topics: Collection[str], depth: str, root: str) -> list[str]:
+    """Where this camera's TF may be: around it or the node, or else in the only place with any.
+
+    Robots of one kind share their frame ids, so another robot's TF is no substitute.
+    """
+    around = {name[: slash.start()] for name in (depth, root) for slash in re.finditer("/", name)}
+    with_tf = {match[1] for name in topics if (match := re.fullmatch("(.*)/tf(_static)?", name))}
+    return sorted(around | with_tf if len(with_tf) == 1 else around, key=lambda s: (len(s), s))
 
 
 def _absolute(topic: str | None, root: str) -> str:
@@ -139,10 +164,6 @@ def _named(topic: str | None, root: str, images: set[str], transports: tuple[str
 
 def _info_beside(image: str) -> str:
     return re.sub(r"[^/]+(/compressed(Depth)?)?$", "camera_info", image, count=1)
-
-
-def _says_rect(topic: str) -> bool:
-    return "rect" in re.split("[/_]", topic)
 
 
 def _several(pairs: Collection[tuple[str, str]]) -> str:

@@ -31,12 +31,15 @@ class TransformTree:
 
     def __init__(self) -> None:
         self._parents: dict[str, tuple[str, Pose]] = {}
+        self._priorities: dict[str, int] = {}
 
-    def add(self, message: Any) -> None:
-        """Take in a tf2_msgs/TFMessage."""
+    def add(self, message: Any, priority: int = 0) -> None:
+        """Take in a tf2_msgs/TFMessage, but for frames that one of higher priority has placed."""
         for edge in message.transforms:
-            parent = edge.header.frame_id.lstrip("/")
-            self._parents[edge.child_frame_id.lstrip("/")] = parent, read_pose(edge.transform)
+            parent, child = edge.header.frame_id.lstrip("/"), edge.child_frame_id.lstrip("/")
+            if priority >= self._priorities.get(child, priority):
+                self._priorities[child] = priority
+                self._parents[child] = parent, read_pose(edge.transform)
 
     def lookup(self, target: str, source: str) -> np.ndarray | None:
         """The 4x4 matrix that takes points of `source` into `target`, if the two are joined."""

@@ -8,7 +8,7 @@ from rclpy.validate_full_topic_name import validate_full_topic_name
 
 from dsr_ros.errors import DsrError
 from dsr_ros.messages import Settings, Source, find_source
-from dsr_ros.messages.topics import chosen_presets
+from dsr_ros.settings.preset import chosen_presets
 
 _SETTLING = 0.5  # seconds; discovery brings a graph in piece by piece
 
@@ -18,7 +18,6 @@ class Finder:
         self._node = node
         self._candidate: Source | None = None
         self._since = 0.0
-        self._found_among: dict[str, str] = {}
         self.problem = "looking for a camera"
         chosen_presets(settings.camera)
         named = settings.depth_topic, settings.color_topic
@@ -34,9 +33,7 @@ class Finder:
         topics = {
             name: kinds[0]
             for name, kinds in node.get_topic_names_and_types()
-            if kinds[0].endswith("Image")
-            and "/depth_upsampled/" not in name
-            and node.count_publishers(name)
+            if "/depth_upsampled/" not in name and node.count_publishers(name)
         }
         try:
             source = find_source(topics, settings, node.get_namespace())
@@ -46,11 +43,4 @@ class Finder:
         if source != self._candidate:
             self._candidate, self._since = source, time.monotonic()
         named = settings.depth_topic and (settings.color_topic or settings.scale)
-        if not named and time.monotonic() - self._since < _SETTLING:
-            return None
-        self._found_among = topics
-        return source
-
-    def again(self, settings: Settings) -> Source:
-        """The camera that `look` last gave, with its preset applied to changed settings."""
-        return find_source(self._found_among, settings, self._node.get_namespace())
+        return source if named or time.monotonic() - self._since >= _SETTLING else None

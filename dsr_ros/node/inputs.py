@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from message_filters import SimpleFilter
@@ -83,8 +84,11 @@ class Follower(SimpleFilter):
 class Synchronizer(SimpleFilter):
     """A message filter that pairs by the same rule as `dsr bag`, and signals each Pair."""
 
-    def __init__(self, source: Source, depth: SimpleFilter, color: SimpleFilter | None) -> None:
+    def __init__(
+        self, calibration: Calibration, depth: SimpleFilter, color: SimpleFilter | None
+    ) -> None:
         super().__init__()
+        self._calibration, source = calibration, calibration.source
         self._pairer = Pairer(source.settings, _PAIRING_QUEUE, live=True)
         self._wait = source.settings.color_wait
         depth.registerCallback(self._add, self._pairer.add_depth)
@@ -92,8 +96,9 @@ class Synchronizer(SimpleFilter):
             color.registerCallback(self._add, self._pairer.add_color)
 
     def release(self, ready: list[Pair]) -> None:
-        """Signal these pairs, and the depth that has waited for its colour long enough."""
-        for pair in ready + self._pairer.flush(time.monotonic() - self._wait):
+        """Signal these pairs, and depth that has waited long enough for colour or camera_info."""
+        overdue = time.monotonic() - self._wait
+        for pair in self._calibration.release(ready + self._pairer.flush(overdue), overdue):
             self.signalMessage(pair)
 
     def _add(self, message: Any, add: Callable[[Any, float], list[Pair]]) -> None:
@@ -119,12 +124,13 @@ class Inputs:
                 self.followers[name] = Follower(node, image, [Image, CompressedImage])
         self.resting = False
         self.woken, self.age = Rate(), Rate()  # with the seconds from depth's stamp to its arrival
-        self.followers["depth"].registerCallback(self._count_age)
-        self._pairs = Synchronizer(source, self.followers["depth"], self.followers.get("color"))
+        depth, color = self.followers["depth"], self.followers.get("color")
+        depth.registerCallback(self._count_age)
+        self._pairs = Synchronizer(self.calibration, depth, color)
         self._pairs.registerCallback(deliver, self.calibration)
         self._fixed = TransformTree()
-        self._static = node.create_subscription(TFMessage, "/tf_static", self._fix, LATCHED)
-        self._moving: Any = None
+        self._static = self._subscribe_tf(source.tf_static, self._fix, LATCHED)
+        self._moving: list[Subscription] = []
 
     @property
     def source(self) -> Source:
@@ -141,18 +147,16 @@ class Inputs:
         # /tf can be busy, so it is read only while /tf_static does not join the two cameras.
         wanted = self.calibration.wanted
         needed = not resting and wanted is not None and not self._fixed.joins(*wanted)
-        if needed and self._moving is None:
+        if needed and not self._moving:
             qos = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
-            add = self.calibration.tree.add
-            self._moving = self._node.create_subscription(TFMessage, "/tf", add, qos)
-        elif not needed and self._moving is not None:
-            self._node.destroy_subscription(self._moving)
-            self._moving = None
+            self._moving = self._subscribe_tf(self.source.tf, self.calibration.add, qos)
+        while self._moving and not needed:
+            self._node.destroy_subscription(self._moving.pop())
 
     def close(self) -> None:
         for follower in self.followers.values():
             follower.close()
-        for subscription in filter(None, (self._static, self._moving)):
+        for subscription in self._static + self._moving:
             self._node.destroy_subscription(subscription)
 
     def _count_age(self, message: Image) -> None:
@@ -160,7 +164,14 @@ class Inputs:
 
     def _calibrate(self, message: CameraInfo, topic: str) -> None:
         self.calibration.add(topic, message)
+        self._pairs.release([])
 
-    def _fix(self, message: TFMessage) -> None:
+    def _fix(self, topic: str, message: TFMessage) -> None:
         self._fixed.add(message)
-        self.calibration.tree.add(message)
+        self.calibration.add(topic, message)
+
+    def _subscribe_tf(
+        self, topics: tuple[str, ...], add: Callable[[str, TFMessage], None], qos: QoSProfile
+    ) -> list[Subscription]:
+        subscribe = self._node.create_subscription
+        return [subscribe(TFMessage, topic, partial(add, topic), qos) for topic in topics]

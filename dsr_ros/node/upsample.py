@@ -77,10 +77,7 @@ class DepthUpsampler(ConfiguredNode):
     def _set(self, parameters: list[Parameter]) -> SetParametersResult:
         values = {each.name: each.value for each in parameters if each.name in RULES}
         try:
-            settings = self.settings.updated(values)
-            if self._inputs:
-                self._inputs.calibration.source = self._finder.again(settings)
-            self.settings = settings
+            self.settings = self.settings.updated(values)
         except DsrError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

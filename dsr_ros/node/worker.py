@@ -40,6 +40,7 @@ class Worker:
         self._settings, self._outputs = settings, outputs
         self._costs = deque([0.0, 0.0], maxlen=2)  # seconds that the latest frames took
         self._tuned: Settings | None = None
+        self._summary = ""
         self._described: tuple[Rig | None, str] = None, ""
 
     def run(self) -> None:
@@ -88,6 +89,7 @@ class Worker:
         if (settings := self._settings()) is not self._tuned:
             settings.tune(stream)
             self._tuned = settings
+        calibration.settings = settings
         start, usual = time.monotonic(), self._usual_cost
         decoded = DecodedPair.decode(pair, calibration)
         output = Output(decoded, stream, settings)
@@ -95,7 +97,7 @@ class Worker:
         cost = time.monotonic() - start
         self._costs.append(cost)
         self.health.compute.count(cost)
-        self._describe(decoded.rig, stream, calibration)
+        self._describe(decoded, stream)
         if self._fresh(pair, excused=min(usual, cost)):
             self._outputs.publish(messages)
             self.health.count_published(pair)
@@ -109,11 +111,12 @@ class Worker:
         doubtful = decoded.rig.unit is None
         self.health.range_problem = range_problem(decoded.depth, decoded.rig) if doubtful else ""
 
-    def _describe(self, rig: Rig, stream: Stream, calibration: Calibration) -> None:
-        if rig is self._described[0]:
+    def _describe(self, decoded: DecodedPair, stream: Stream) -> None:
+        if decoded.summary != self._summary:
+            self._summary = decoded.summary
+            self._inform(f"settings in force: {decoded.summary}")
+        if (rig := decoded.rig) is self._described[0]:
             return
-        if self._described[0] is None:
-            self._inform(f"settings in force: {calibration.source.settings}")
         text = (
             f"{rig.depth.width}x{rig.depth.height} to {rig.output.width}x{rig.output.height} at "
             f"scale {rig.scale(stream.upsampler.scales)}, keeping {rig.view_kept():.0%} of the "

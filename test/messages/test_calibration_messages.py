@@ -65,7 +65,8 @@ def test_a_shrunken_image_rescales_only_at_the_same_aspect():
         ({"k": [0] * 9, "width": 0, "height": 0}, "not calibrated"),
         ({"distortion_model": "omni"}, "'omni'"),
         ({"d": [np.nan]}, "not finite"),
-        ({"width": 1 << 20}, "limit"),
+        ({"width": 1 << 20}, "1048576x48"),
+        ({"roi": Message(x_offset=0, y_offset=0, width=1 << 20, height=48)}, "limit"),
     ],
 )
 def test_unusable_camera_info(change, text):

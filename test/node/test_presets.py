@@ -1,47 +1,56 @@
+"""A few drivers on the live graph. test/bags/test_drivers.py has them all."""
+
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from harness import Consumer, launch, shows_wall
-from scipy.spatial.transform import Rotation
-from stand_ins import DRIVERS, PAINT, StandIn
+from drivers import AZURE, DRIVERS, IFM, PERIOD, REALSENSE, START, focused, judge
+from harness import Consumer, launch
+from live_drivers import LiveDriver
 
-from dsr_ros import Upsampler
-from dsr_ros.calibration import read_rig
-from dsr_ros.files import read_color, read_depth
-from dsr_ros.messages import decode_color, decode_depth, read_camera
-from dsr_ros.messages.topics import presets
+from dsr_ros.messages import nanoseconds
+
+PATIENT = "device:=cpu", "color_wait:=5", "max_age:=30"
 
 
-@pytest.mark.parametrize("name", presets())
-def test_a_launch_without_arguments_finds_and_registers_the_camera(node, name):
-    driver = DRIVERS[name]
-    camera, consumer = StandIn(node, driver), Consumer(node)
+@pytest.mark.parametrize("driver", [IFM, DRIVERS["isaac_sim"]], ids=["ifm", "isaac_sim"])
+def test_a_launch_without_arguments_finds_the_camera_and_shows_the_scene(node, driver):
+    send, consumer = LiveDriver(node, driver.frame), Consumer(node)
     with launch() as launched:
-        depth, info, color = consumer.next_frame(camera.send)
-        assert launched.said(
-            f"using the {name} camera: depth /{driver.depth}, colour /{driver.color}"
-        )
-        consumer.next_frame(camera.send)
-        assert len(launched.said(r"at scale \d, keeping \d+% of the depth camera's view")) == 1
-    assert shows_wall(depth, share=0.9)
-    assert (depth.encoding, depth.header.frame_id) == (driver.encodings[0], driver.frames[1])
-    assert read_camera(info, (depth.height, depth.width)) == driver.cameras[1].pinhole
-    np.testing.assert_allclose(decode_color(color), np.full((72, 96, 3), PAINT), atol=3)
+        judge(driver, *consumer.next_frame(send, period=0.2))
+        consumer.next_frame(send, period=0.2)
+        assert launched.said(f"camera: depth {driver.depth.topic}, colour {driver.color.topic}")
+        assert launched.said(r"in force: preset (\w+).*model:=sensor") == [
+            "ifm" if driver is IFM else "none"
+        ]
 
 
-def test_a_real_azure_kinect_capture_comes_out_as_from_the_library(node, shared_data):
-    folder = shared_data / "real" / "azure_kinect"
-    rig = replace(read_rig(folder / "calibration.json"), rectify=True, output_fraction=0.5)
-    depth, color = read_depth(folder / "depth.png"), read_color(folder / "color.jpg")
-    driver = replace(DRIVERS["azure_kinect"], cameras=(rig.depth, rig.color))
-    camera, consumer = StandIn(node, driver, tf=None), Consumer(node)
-    camera.turn = Rotation.from_matrix(np.reshape(rig.rotation, (3, 3)))
-    camera.position = np.array(rig.translation)
-    camera.publish_tf("/tf_static")
-    with launch("output_fraction:=0.5", "device:=cpu", "max_age:=30"):
-        output, _, aligned = consumer.next_frame(lambda: camera.send(depth, color), period=0.5)
-    limits = presets()["azure_kinect"].settings
-    expected = Upsampler(device="cpu")(depth, color, rig=replace(rig, **limits))
-    assert np.mean(np.abs(decode_depth(output) - expected.astype(int)) > 1) < 0.002
-    np.testing.assert_array_equal(decode_color(aligned), rig.align(color))
+def test_a_robot_with_tf_in_its_namespace_and_a_range_that_changes(node):
+    driver = replace(REALSENSE.under("/robot_1"), tf="/robot_1/tf_static")
+    send, consumer = LiveDriver(node, driver.frame), Consumer(node, "/robot_1")
+    with launch("namespace:=robot_1", *PATIENT) as launched:
+        judge(driver, *consumer.next_frame(send, period=0.2))
+        assert launched.said("using the realsense camera")
+        assert consumer.set(max_range=1.5)
+        image, *_ = consumer.next_frame(send, period=0.2)
+        assert 900 < max(memoryview(image.data).cast("H")) < 1100  # the boards, but not the wall
+
+
+def test_each_frame_of_a_focusing_lens_has_its_own_camera(node):
+    def focal(number):
+        return 200 + 5 * (number % 4)
+
+    send = LiveDriver(node, lambda number: focused(focal(number)).frame(number))
+    consumer = Consumer(node)
+    with launch(*PATIENT):
+        for _ in range(3):  # the subscriptions are matched one by one
+            consumer.next_frame(send, period=0.2)
+        for _ in range(6):
+            _, info, _ = consumer.next_frame(send, period=0.2)
+            assert info.k[0] == focal((nanoseconds(info) - START) // PERIOD)
+
+
+def test_the_depth_view_runs_on_a_depth_camera_alone(node):
+    send = LiveDriver(node, lambda n: [row for row in AZURE.frame(n) if "/depth/" in row[0]])
+    with launch("view:=depth", *PATIENT):
+        image, info = Consumer(node).next_frame(send, color=False, period=0.2)
+    judge(AZURE, image, info, view="depth", coverage=0.8)
