@@ -138,8 +138,10 @@ class ColorView:
             return cv2.resize(color, self.output.shape[::-1], interpolation=cv2.INTER_AREA)
         if (side := 2 * round((self.footprint - 1) / 2) + 1) > 1:  # bilinear sampling adds the rest
             color = cv2.blur(color, (side, side), borderType=cv2.BORDER_REPLICATE)
-        distant = depth is None or not self.pose[:, 3].any()
-        u, v = self.distant_places if distant else self.places(depth * np.float32(metres_per_unit))
+        if depth is None or not self.pose[:, 3].any():
+            u, v = self.distant_places
+        else:
+            u, v = self.places(depth * np.float32(metres_per_unit))
         aligned = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         if outside is not None:
             height, width = self.color.shape
