@@ -17,8 +17,9 @@ class Result:
     Every plane but `depth` is computed when it is first asked for.
     """
 
-    def __init__(self, depth: Any, rig: Rig) -> None:
+    def __init__(self, depth: Any, rig: Rig, uncertainty: Any, scale: int) -> None:
         self.depth, self.rig = depth, rig
+        self._uncertainty, self._scale = uncertainty, scale  # as `Frame` has them
 
     @property
     def camera(self) -> Camera:
@@ -36,9 +37,20 @@ class Result:
     @cached_property
     def mask(self) -> Any:
         """uint8: 0 where invalid, 1 where measured, 2 where filled."""
-        return (self.depth > 0).view("uint8")
+        kinds = MEASURED + (self._uncertainty < 0).view("uint8")
+        return self._for_pixels(kinds) * (self.depth > 0)
 
     @cached_property
     def sigma(self) -> Any:
         """float32, in the depth's unit: the expected error. NaN where invalid."""
-        raise NotImplementedError
+        sigma = (self._for_pixels(abs(self._uncertainty)) * self.depth).astype(
+            "float32", copy=False
+        )
+        sigma[sigma == 0] = np.nan
+        return sigma
+
+    def _for_pixels(self, cells: Any) -> Any:
+        if isinstance(self.depth, np.ndarray) and not isinstance(cells, np.ndarray):
+            cells = cells.get()
+        height, width = self.depth.shape
+        return cells.repeat(self._scale, 1).repeat(self._scale, 0)[:height, :width]

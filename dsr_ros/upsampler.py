@@ -14,6 +14,7 @@ from dsr_ros.geometry import Rig, cloud
 from dsr_ros.models.model import Model
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.pipeline import arguments, devices
+from dsr_ros.pipeline.clean import checked_smoothing
 from dsr_ros.pipeline.frame import Options
 from dsr_ros.pipeline.program import Pipeline
 from dsr_ros.stream import Stream
@@ -47,7 +48,7 @@ class Upsampler:
         self.refinement: Refinement | None = self.model.refinement if refine else None
         self.runtime, self.reason = devices.choose(device, self.model, self.threads)
         self.path = self.runtime.name
-        self.smoothing, self.fill_holes = smoothing, fill_holes
+        self.smoothing, self.fill_holes = checked_smoothing(smoothing), fill_holes
         self.lock = fork_safe_lock(self)  # streams take turns on the threads
         self._stateless: dict[tuple, Stream] = {}
         logging.getLogger(__name__).info("running on %s; %s", self.path, self.reason)

@@ -7,14 +7,14 @@ examples:
 """
 
 import argparse
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from dsr_ros.cli.settings import add_settings, settings_from
 from dsr_ros.datasets import open_scenes
 from dsr_ros.errors import DsrError
-from dsr_ros.models.model import Model
+from dsr_ros.models import cleaner
+from dsr_ros.models.model import Model, Name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the model's folder")
     add("--data", type=Path, nargs="+", default=[], help="data sets or recordings, if any")
     add("--init", metavar="MODEL", help="start from this model, and keep its other scales")
-    add("--scales", type=int, nargs="+", default=[], help="default: all of the recipe's")
+    add("--scales", type=_network, nargs="+", default=[], help="default: all of the recipe's")
     add("--steps", type=int, help="for each scale, in place of the recipe's")
     add("--rate", type=float, help="the peak learning rate, in place of the recipe's")
     add("--device", choices=["auto", "cpu", "cuda"], default="auto")
     add("--workers", type=int, default=0, help="processes that make samples; use some with a GPU")
     add_settings(parser, ("camera", "depth_topic", "color_topic", "extrinsics", "max_skew"))
+
+
+def _network(text: str) -> Name:
+    return text if text == cleaner.NAME else int(text)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,13 +44,10 @@ def run(args: argparse.Namespace) -> None:
     recipe = Recipe.load(args.recipe)
     changes = {name: value for name in ("steps", "rate") if (value := vars(args)[name]) is not None}
     try:
-        schedules = {
-            scale: replace(schedule, **changes) for scale, schedule in recipe.scales.items()
-        }
+        recipe = recipe.with_schedules(**changes)
     except ValueError as error:
         raise DsrError(str(error)) from error
     init = Model.load(args.init) if args.init else None
-    recipe = replace(recipe, scales=schedules)
     with settings_from(args) as settings:
         data = [partial(open_scenes, path, settings=settings) for path in args.data]
         train(recipe, data, args.output, args.scales, init, args.device, max(args.workers, 0))

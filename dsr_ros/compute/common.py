@@ -30,6 +30,11 @@ def fill(y: int, x: int, plane: Plane, value: float) -> None:
 
 
 @kernel
+def copy(y: int, x: int, source: Plane, target: Plane) -> None:
+    store(target, y, x, load(source, y, x))
+
+
+@kernel
 def otherwise(value: Vec, fallback: Vec) -> Vec:
     return where(known(value), value, fallback)
 

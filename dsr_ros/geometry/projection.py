@@ -176,6 +176,15 @@ def ray(camera: DeviceCamera, y: int, x: int) -> tuple[Vec, Vec]:
 
 
 @kernel
+def ray_at(camera: DeviceCamera, row: Vec, column: Vec) -> tuple[Vec, Vec]:
+    """`ray`, for pixels anywhere in the image."""
+    if camera.distorted:
+        return gather(camera.ray_x, row, column), gather(camera.ray_y, row, column)
+    u = (column - number(camera, CX)) * number(camera, PER_FX)
+    return u, (row - number(camera, CY)) * number(camera, PER_FY)
+
+
+@kernel
 def project(camera: DeviceCamera, u: Vec, v: Vec) -> tuple[Vec, Vec]:
     """The column and row where the ray (u, v, 1) lands; NaN where the lens model folds back."""
     seen_u, seen_v = through_lens(camera, u, v, camera.inverse)

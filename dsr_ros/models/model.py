@@ -1,25 +1,35 @@
-"""A model: a folder with `model.json`, and an ONNX graph and safetensors weights for each scale."""
+"""A model: a folder with `model.json`, and an ONNX graph and weights for each of its networks."""
 
 import hashlib
 import json
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 from dsr_ros.errors import DsrError
+from dsr_ros.models import cleaner, progressive
 from dsr_ros.models.architectures import ARCHITECTURES
+from dsr_ros.models.layers import Layer
 from dsr_ros.models.refinement import Refinement
 
 SHIPPED = Path(__file__).with_name("shipped")
 DESCRIPTION = "model.json"
-FORMAT = 1  # of the folder
+FORMAT = 2  # of the folder; 1 is the same with no cleaner and no `edges_only`
 ARITHMETIC = 1  # of the kernels around the convolutions, which weights are trained against
 DOMAINS = ("log", "linear")
+
+Name: TypeAlias = int | str  # of a network: the scale that it enlarges by, or `cleaner.NAME`
+
+
+def stem(name: Name) -> str:
+    """What a network's files are called."""
+    return f"x{name}" if isinstance(name, int) else name
 
 
 @dataclass(frozen=True)
 class Graph:
-    """What running one scale's network takes. `modules.Network` explains the fields."""
+    """What running one network takes. `modules.Network` explains the fields."""
 
     layers: dict
     multiple: int
@@ -27,6 +37,7 @@ class Graph:
     half_precision: bool
     sha256: dict[str, str]  # of each file, by its suffix
     multiplications: int = 0  # for each output pixel
+    edges_only: bool = False  # it takes a mask of tiles, and runs only in those
 
     def __post_init__(self) -> None:
         if self.multiple not in (1, 2, 4, 8, 16, 32) or self.halo not in range(1025):
@@ -42,16 +53,17 @@ class Model:
     domain: str
     guard: bool  # keep pixels on the surfaces that were read
     refinement: Refinement
-    graphs: dict[int, Graph]
+    graphs: dict[int, Graph]  # by scale
+    cleaner: Graph | None = None
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES or self.domain not in DOMAINS:
             raise ValueError(f"unknown architecture {self.architecture} or domain {self.domain}")
-        if not self.graphs or not set(self.graphs) <= set(range(1, 17)):
+        if not set(self.graphs) <= set(range(1, 17)):
             raise ValueError(f"scales must be from 1 to 16, not {list(self.graphs)}")
 
     @classmethod
-    def load(cls, model: str | PathLike) -> "Model":
+    def load(cls, model: str | PathLike, unfinished: bool = False) -> "Model":
         """A shipped model by name, or a folder that `dsr train` wrote."""
         names = sorted(path.name for path in SHIPPED.iterdir())
         folder = SHIPPED / model if model in names else Path(model).expanduser().absolute()
@@ -60,10 +72,15 @@ class Model:
             raise DsrError(f"{path} does not exist: a model is {', '.join(names)} or a folder")
         try:
             fields = json.loads(path.read_bytes())
-            if (found := (fields.pop("format"), fields.pop("arithmetic"))) != (FORMAT, ARITHMETIC):
+            found = fields.pop("format"), fields.pop("arithmetic")
+            if found[0] not in range(1, FORMAT + 1) or found[1] != ARITHMETIC:
                 raise ValueError(f"its format and arithmetic {found} need a newer dsr_ros")
             fields["refinement"] = Refinement(**fields["refinement"])
             fields["graphs"] = {int(s): Graph(**graph) for s, graph in fields["graphs"].items()}
+            if fields.get("cleaner") is not None:
+                fields["cleaner"] = Graph(**fields["cleaner"])
+            if not fields["graphs"] and not unfinished:
+                raise ValueError("it has no scale yet; let its training finish")
             return cls(folder, **fields)
         except (ValueError, TypeError, KeyError, AttributeError, DsrError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -77,13 +94,30 @@ class Model:
     def scales(self) -> tuple[int, ...]:
         return tuple(sorted(self.graphs))
 
-    def read(self, scale: int, suffix: str) -> bytes:
-        """One scale's `onnx` or `safetensors` file, checked against the description."""
-        path = self.folder / f"x{scale}.{suffix}"
+    @property
+    def names(self) -> tuple[Name, ...]:
+        """Of all its networks."""
+        return (cleaner.NAME, *self.scales) if self.cleaner else self.scales
+
+    def graph(self, name: Name) -> Graph:
+        return self.cleaner if name == cleaner.NAME and self.cleaner else self.graphs[int(name)]
+
+    def wiring(self, name: Name) -> list[Layer]:
+        """The layers of the cleaner, or of a progressive network."""
+        layers = self.graph(name).layers
+        return (
+            progressive.wiring(name, **layers)
+            if isinstance(name, int)
+            else cleaner.wiring(**layers)
+        )
+
+    def read(self, name: Name, suffix: str) -> bytes:
+        """One network's `onnx` or `safetensors` file, checked against the description."""
+        path = self.folder / f"{stem(name)}.{suffix}"
         if not path.is_file():
             raise DsrError(f"{path} is missing from the model")
         content = path.read_bytes()
-        if hashlib.sha256(content).hexdigest() != self.graphs[scale].sha256[suffix]:
+        if hashlib.sha256(content).hexdigest() != self.graph(name).sha256[suffix]:
             raise DsrError(f"{path} is damaged: its checksum is not the one in {DESCRIPTION}")
         return content
 

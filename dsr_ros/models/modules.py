@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as fn
 
+from dsr_ros.compute.backend import TILE
 from dsr_ros.geometry.domain import LEVELS
-from dsr_ros.models import progressive
+from dsr_ros.models import cleaner, progressive
 from dsr_ros.models.architectures import ARCHITECTURES
-from dsr_ros.models.model import Model
+from dsr_ros.models.layers import Layer
+from dsr_ros.models.model import Model, Name
 
 
 class Network(nn.Module):
@@ -40,33 +42,69 @@ def _attach(parent: nn.Module, dotted_name: str, module: nn.Module) -> None:
     parent.add_module(leaf, module)
 
 
-class Progressive(Network):
-    """The layers of `progressive.wiring`."""
+class Wired(Network):
+    """A U-Net that is defined as a list of layers."""
 
     half_precision = True
 
-    def __init__(self, scale: int, widths: Sequence[int], blocks: Sequence[int]) -> None:
+    def __init__(self, layers: list[Layer], blocks: Sequence[int], least_reach: int) -> None:
         super().__init__()
-        self.scale, self.multiple = scale, 2 ** len(widths)
-        self.layers = progressive.wiring(scale, widths, blocks)
-        reach = max(scale, 2) + sum(count * 4 * 2**level for level, count in enumerate(blocks))
+        self.layers, self.multiple = layers, 2 ** len(blocks)
+        reach = least_reach + sum(count * 4 * 2**level for level, count in enumerate(blocks))
         self.halo = math.ceil(reach / self.multiple) * self.multiple
-        for layer in self.layers:
+        for layer in layers:
             conv = nn.Conv2d(layer.inputs, layer.outputs, layer.side, layer.stride, layer.padding)
             if layer.name.endswith("second"):  # residual pairs and the output start small
                 conv.weight.data *= 0.3
             _attach(self, layer.name, conv)
-        for parameter in self.get_submodule(self.layers[-1].name).parameters():
+        for parameter in self.get_submodule(layers[-1].name).parameters():
             parameter.data *= 0.1
 
-    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        tensors = dict(zip(progressive.INPUTS, (coarse, fine), strict=True))
+    def run(self, tensors: dict[str, Tensor], tiles: Tensor | None = None) -> Tensor:
+        """With `tiles`, every layer's result is zero outside them."""
+        shrinks = {progressive.INPUTS[1]: 1}
+        masks: dict[int, Tensor] = {}
         for layer in self.layers:
             x = self.get_submodule(layer.name)(tensors[layer.source])
             x = fn.interpolate(x, scale_factor=layer.zoom) if layer.zoom > 1 else x
             x = tensors[layer.addend] + x if layer.addend else x
-            tensors[layer.name] = x.relu_() if layer.relu else x
+            x = x.relu_() if layer.relu else x
+            if tiles is not None:
+                shrink = shrinks.get(layer.addend) or shrinks[layer.source] * layer.stride
+                if shrink not in masks:
+                    masks[shrink] = fn.interpolate(tiles.to(x.dtype), scale_factor=TILE // shrink)
+                x, shrinks[layer.name] = x * masks[shrink], shrink
+            tensors[layer.name] = x
         return x
+
+
+class Cleaner(Wired):
+    """The layers of `cleaner.wiring`."""
+
+    def __init__(self, widths: Sequence[int], blocks: Sequence[int]) -> None:
+        super().__init__(cleaner.wiring(widths, blocks), blocks, least_reach=2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.run({cleaner.INPUTS[0]: features})
+
+    def depth(self, output: Tensor, surface: Tensor) -> Tensor:
+        """The correction to 1/z. It and the bands, (N, band, H, W), are in roughnesses."""
+        bands = fn.pixel_unshuffle(surface, 2).unflatten(1, (-1, 4))
+        correction = output[:, cleaner.RESIDUAL : cleaner.FINEST_GATE]
+        correction = correction - output[:, cleaner.FINEST_GATE : cleaner.GATES] * bands[:, 0]
+        gates = output[:, cleaner.GATES : cleaner.NOISE, None]
+        return fn.pixel_shuffle(correction - (gates * bands[:, 1:]).sum(1), 2)
+
+
+class Progressive(Wired):
+    """The layers of `progressive.wiring`."""
+
+    def __init__(self, scale: int, widths: Sequence[int], blocks: Sequence[int]) -> None:
+        super().__init__(progressive.wiring(scale, widths, blocks), blocks, max(scale, 2))
+        self.scale = scale
+
+    def forward(self, coarse: Tensor, fine: Tensor, tiles: Tensor | None = None) -> Tensor:
+        return self.run(dict(zip(progressive.INPUTS, (coarse, fine), strict=True)), tiles)
 
     def depth(self, output: Tensor, surface: Tensor) -> Tensor:
         """Works on (N, cell or 1, pixel of 2x2, h, w), which needs no large shuffle."""
@@ -139,13 +177,15 @@ class Song(Network):
             unit.requires_grad_(stage in (None, index))
 
 
-def build(architecture: str, scale: int, layers: dict) -> Network:
-    module, name = ARCHITECTURES[architecture].network.split(".")
-    return getattr(import_module(f"dsr_ros.models.{module}"), name)(scale, **layers)
+def build(architecture: str, name: Name, layers: dict) -> Network:
+    if name == cleaner.NAME:
+        return Cleaner(**layers)
+    module, kind = ARCHITECTURES[architecture].network.split(".")
+    return getattr(import_module(f"dsr_ros.models.{module}"), kind)(name, **layers)
 
 
-def load(model: Model, scale: int) -> Network:
-    """One scale's trained network."""
-    network = build(model.architecture, scale, model.graphs[scale].layers)
-    network.load_state_dict(safetensors.torch.load(model.read(scale, "safetensors")))
+def load(model: Model, name: Name) -> Network:
+    """One of a model's trained networks."""
+    network = build(model.architecture, name, model.graph(name).layers)
+    network.load_state_dict(safetensors.torch.load(model.read(name, "safetensors")))
     return network.eval()

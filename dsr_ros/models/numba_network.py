@@ -13,7 +13,7 @@ from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.quads import EVERYWHERE, QUAD, Cover, Quads, all_quads, select
 from dsr_ros.compute.tensors import BLOCK, Tensor, clear, pack, unpack
-from dsr_ros.models.progressive import Layer
+from dsr_ros.models.layers import Layer
 
 _QUADS_PER_JOB, _JOBS_PER_THREAD = 12, 24  # at least; and at most
 

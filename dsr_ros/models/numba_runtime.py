@@ -9,35 +9,32 @@ import safetensors.numpy
 from dsr_ros.compute.backend import Step
 from dsr_ros.compute.tensors import Tensor
 from dsr_ros.errors import DsrError
-from dsr_ros.models.model import DESCRIPTION
+from dsr_ros.models.model import DESCRIPTION, Name, stem
 from dsr_ros.models.numba_network import Network, suits_winograd
-from dsr_ros.models.progressive import INPUTS, Layer, wiring
+from dsr_ros.models.progressive import INPUTS
 from dsr_ros.models.runtime import CpuRuntime
 
 
 class NumbaRuntime(CpuRuntime):
     library = "Numba"
 
-    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
-        weights = safetensors.numpy.load(self.model.read(scale, "safetensors"))
+    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
+        weights = safetensors.numpy.load(self.model.read(name, "safetensors"))
         network = Network(self.backend, *(tiles[0, 0] for tiles in inputs[len(INPUTS) :]))
         try:
-            layers = self._layers(scale)
+            layers = self.model.wiring(name)
             names = INPUTS if len(inputs) > 1 else [layers[0].source]
             tensors = dict(zip(names, map(Tensor.planar, inputs), strict=False))
             network.add(layers, weights, tensors, Tensor.planar(output))
         except (ValueError, TypeError, KeyError) as error:
             path = self.model.folder / DESCRIPTION
-            raise DsrError(f"{path} does not describe x{scale}.safetensors: {error}") from error
+            raise DsrError(f"{path} does not describe {stem(name)}.safetensors: {error}") from error
         return self.capture(network.steps)
 
     def multiplications(self, scale: int) -> float:
         pixels, total = dict(zip(INPUTS, (scale**-2, 1), strict=True)), 0.0
-        for layer in self._layers(scale):
+        for layer in self.model.wiring(scale):
             share = pixels[layer.source] / layer.stride**2
             pixels[layer.name] = share * layer.zoom**2
             total += share * math.prod(layer.filters) / (4 if suits_winograd(layer) else 1)
         return total
-
-    def _layers(self, scale: int) -> list[Layer]:
-        return wiring(scale, **self.model.graphs[scale].layers)

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from dsr_ros.compute.backend import Step
+from dsr_ros.models.model import Name
 from dsr_ros.models.runtime import CpuRuntime
 
 
 class OnnxRuntime(CpuRuntime):
     library = "ONNX Runtime"
 
-    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
+    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -24,7 +25,7 @@ class OnnxRuntime(CpuRuntime):
         for index, array in enumerate(inputs):  # known shapes let additions fuse
             options.add_free_dimension_override_by_name(f"height{index}", array.shape[2])
             options.add_free_dimension_override_by_name(f"width{index}", array.shape[3])
-        graph = self.model.read(scale, "onnx")
+        graph = self.model.read(name, "onnx")
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         binding = session.io_binding()
         for bind, ports, arrays in (

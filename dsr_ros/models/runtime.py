@@ -6,7 +6,7 @@ from typing import Any
 
 from dsr_ros.compute.backend import Backend, Step
 from dsr_ros.compute.cpu import CpuBackend
-from dsr_ros.models.model import Model
+from dsr_ros.models.model import Model, Name
 
 
 class Runtime(ABC):
@@ -15,8 +15,8 @@ class Runtime(ABC):
     backend: Backend
 
     @abstractmethod
-    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
-        """A step that runs one scale's network on these float32 arrays of the backend."""
+    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
+        """A step that runs one of the model's networks on these float32 arrays of the backend."""
 
     def multiplications(self, scale: int) -> float:
         """How many the network takes for each output pixel."""

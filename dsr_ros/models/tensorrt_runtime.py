@@ -10,7 +10,7 @@ from dsr_ros.compute.backend import Step
 from dsr_ros.compute.cuda import CudaBackend
 from dsr_ros.errors import DsrError
 from dsr_ros.models.engines import Engines, ports, specialise
-from dsr_ros.models.model import Model
+from dsr_ros.models.model import Model, Name
 from dsr_ros.models.runtime import Runtime
 
 
@@ -26,18 +26,18 @@ class TensorRtRuntime(Runtime):
         self._user_managed = trt.ExecutionContextAllocationStrategy.USER_MANAGED
         self._capturable = True
 
-    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
-        shapes, half = [array.shape for array in inputs], self.model.graphs[scale].half_precision
-        graph = specialise(self.model.read(scale, "onnx"), shapes, half)
+    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
+        shapes, half = [array.shape for array in inputs], self.model.graph(name).half_precision
+        graph = specialise(self.model.read(name, "onnx"), shapes, half)
         engine = self._engines.get(graph, self._loader.deserialize_cuda_engine)
         context = engine.create_execution_context(self._user_managed)  # RTX allows no other
         if context is None:
             raise DsrError("TensorRT cannot set the engine up on this GPU")
         memory = self.backend.dense([engine.device_memory_size_v2 + 1], 0, np.uint8)
         context.set_device_memory(self.backend.address(memory), engine.device_memory_size_v2)
-        for name, array in zip(ports(graph), [*inputs, output], strict=True):
-            if not context.set_tensor_address(name, self.backend.address(array)):
-                raise DsrError(f"TensorRT refuses the memory for the network's {name}")
+        for port, array in zip(ports(graph), [*inputs, output], strict=True):
+            if not context.set_tensor_address(port, self.backend.address(array)):
+                raise DsrError(f"TensorRT refuses the memory for the network's {port}")
         stream = self.backend.stream.ptr
 
         def step(_keep_alive: Any = (self._loader, engine, memory, inputs, output)) -> None:

@@ -9,7 +9,7 @@ import torch
 from dsr_ros.compute.backend import Step
 from dsr_ros.compute.cuda import CudaBackend, garbage_kept
 from dsr_ros.errors import DsrError
-from dsr_ros.models.model import Model
+from dsr_ros.models.model import Model, Name
 from dsr_ros.models.modules import load
 from dsr_ros.models.runtime import Runtime
 
@@ -25,12 +25,12 @@ class TorchRuntime(Runtime):
         self._stream = torch.cuda.ExternalStream(backend.stream.ptr, backend.device.id)
         self._networks: WeakSet[Step] = WeakSet()
 
-    def bind(self, scale: int, inputs: Sequence[Any], output: Any) -> Step:
-        dtype = torch.float16 if self.model.graphs[scale].half_precision else torch.float32
+    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
+        dtype = torch.float16 if self.model.graph(name).half_precision else torch.float32
         layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}
         with torch.cuda.stream(self._stream):
             *sources, target = map(torch.from_dlpack, [*inputs, output])
-            network = load(self.model, scale).to(target.device, **layout)
+            network = load(self.model, name).to(target.device, **layout)
 
         def step() -> None:
             exact = torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False)

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from dsr_ros.compute.backend import Backend, Shape, Step
-from dsr_ros.compute.common import NAN
+from dsr_ros.compute.backend import TILE, Backend, Shape, Step
+from dsr_ros.compute.common import NAN, copy
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.models import progressive
@@ -24,28 +24,32 @@ def _from(corner: Shape, shrink: int, *planes: Plane) -> list[Plane]:
 
 
 class Adapter(ABC):
-    """Feeds a network with a tile of the image, whose shape in output pixels is `tile`."""
+    """Feeds a network with a patch of the image, whose shape in output pixels is `patch`.
+
+    With `tiles`, a plane for the whole image, it works only in the active ones.
+    """
 
     inputs: list[Any]  # (1, C, H, W) each
     output: Any
 
     def __init__(
-        self, backend: Backend, surface: Surface, color: Color, scale: int, tile: Shape
+        self, backend: Backend, surface: Surface, color: Color, patch: Shape, tiles: Plane = None
     ) -> None:
         self.backend, self.surface, self.color = backend, surface, color
-        self.scale, self.tile = scale, tile
+        self.scale, self.patch = color.scale, patch
+        self.tiles = tiles
         self.prepare: list[Step] = []  # to run once a frame
 
     def _tensor(self, channels: int, shrink: int = 1) -> Any:
-        return self.backend.dense((1, channels, *(side // shrink for side in self.tile)))
+        return self.backend.dense((1, channels, *(side // shrink for side in self.patch)))
 
     @abstractmethod
     def feed(self, corner: Shape) -> list[Step]:
-        """Steps that fill the inputs with the tile that starts at `corner` of the image."""
+        """Steps that fill the inputs with the patch that starts at `corner` of the image."""
 
     @abstractmethod
     def collect(self, inset: Shape, corner: Shape, result: Plane) -> Step:
-        """The step that fills `result`, which starts at `inset` of the tile and at `corner`."""
+        """The step that fills `result`, which starts at `inset` of the patch and at `corner`."""
 
 
 class Blended(Adapter):
@@ -55,23 +59,29 @@ class Blended(Adapter):
         super().__init__(*args)
         coarse = self._tensor(progressive.COARSE_CHANNELS, self.scale)
         self.inputs = [coarse, self._tensor(progressive.FINE_CHANNELS)]
+        if self.tiles is not None:
+            self.inputs.append(self._tensor(1, TILE))
         self.output = self._tensor(progressive.OUTPUT_CHANNELS, 2)
 
     def feed(self, corner: Shape) -> list[Step]:
         bind, surface, scale = self.backend.bind, self.surface, self.scale
         depth, span, *colors = _from(corner, scale, surface.depth, surface.span, *self.color.cells)
         guides = depth, span, *_from(corner, 1, *self.color.fine), *colors, scale
-        coarse, fine = map(_plane, self.inputs)
-        cells = self.inputs[0].shape[2:]
+        coarse, fine, *mask = map(_plane, self.inputs)
+        cells, tiles = self.inputs[0].shape[2:], self._tiles_from(corner)
         return [
+            *(bind(copy, plane.shape, tiles, plane) for plane in mask),
             bind(features.coarse_features, cells, depth, coarse, cells[0]),
-            bind(features.fine_features, self.tile, *guides, fine, self.tile[0]),
+            bind(features.fine_features, self.patch, *guides, fine, self.patch[0], tiles=tiles),
         ]
 
+    def _tiles_from(self, corner: Shape) -> Plane:
+        return None if self.tiles is None else _from(corner, TILE, self.tiles)[0]
+
     def collect(self, inset: Shape, corner: Shape, result: Plane) -> Step:
-        source = *_from(inset, 2, _plane(self.output)), self.tile[0] // 2
+        source = *_from(inset, 2, _plane(self.output)), self.patch[0] // 2
         args = *source, *_from(corner, self.scale, *self.surface), self.scale, result
-        return self.backend.bind(head.blend, result.shape, *args)
+        return self.backend.bind(head.blend, result.shape, *args, tiles=self._tiles_from(corner))
 
 
 class Enlarged(Adapter):
@@ -91,7 +101,7 @@ class Enlarged(Adapter):
 
     def feed(self, corner: Shape) -> list[Step]:
         args = *_from(corner, self.scale, self.filled), self.scale, _plane(self.inputs[0])
-        return [self.backend.bind(bicubic.enlarge, self.tile, *args)]
+        return [self.backend.bind(bicubic.enlarge, self.patch, *args)]
 
     def collect(self, inset: Shape, corner: Shape, result: Plane) -> Step:
         source = _from(inset, 1, _plane(self.output))
@@ -103,8 +113,8 @@ class EnlargedWithColor(Enlarged):
     channels = 4
 
     def feed(self, corner: Shape) -> list[Step]:
-        args = *_from(corner, 1, *self.color.fine), _plane(self.inputs[0]), self.tile[0]
-        return [*super().feed(corner), self.backend.bind(bicubic.restore_rgb, self.tile, *args)]
+        args = *_from(corner, 1, *self.color.fine), _plane(self.inputs[0]), self.patch[0]
+        return [*super().feed(corner), self.backend.bind(bicubic.restore_rgb, self.patch, *args)]
 
 
 ADAPTERS: dict[str, type[Adapter]] = {

@@ -42,6 +42,17 @@ def store_color(channels: Channels, y: int, x: int, r: Vec, g: Vec, b: Vec) -> N
 
 
 @kernel
+def color_distance(
+    fine: Channels, y: int, x: int, cells: Channels, row: int, first: int, offset: Vec
+) -> Vec:
+    """Squared, from a pixel's colour to a cell's. The cell is given as for `load_cells`."""
+    a = load_cells(cells.luma, row, first, offset) - load(fine.luma, y, x)
+    b = load_cells(cells.cb, row, first, offset) - load(fine.cb, y, x)
+    c = load_cells(cells.cr, row, first, offset) - load(fine.cr, y, x)
+    return a * a + b * b + c * c
+
+
+@kernel
 def split(y: int, x: int, rgb: Plane, channels: Channels) -> None:
     r = load_channel(rgb, y, 3 * x)
     g = load_channel(rgb, y, 3 * x + 1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,9 +18,26 @@ from dsr_ros.models.model import Model
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.models.runtime import Runtime
 from dsr_ros.pipeline.color import Color
+from dsr_ros.pipeline.edges import Edges
 from dsr_ros.pipeline.transfer import Transfer
 
+
+class Memory(Protocol):
+    """What a stage keeps of earlier frames."""
+
+    def reset(self) -> None: ...
+
+
 T = TypeVar("T")
+M = TypeVar("M", bound=Memory)
+
+
+class Estimate(NamedTuple):
+    """What is known of each cell, all in the unit of 1/z. NaN marks a hole."""
+
+    inverse: Plane  # 1/z, in which planes are linear
+    noise: Plane  # the standard deviation of the sensor's readings there
+    error: Plane  # the mean error that is left in `inverse`
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,7 @@ class Workspace:
         self.runtime, self.rig = runtime, rig
         self.transfer = Transfer(runtime.backend, rig, dtype)
         self._kept: dict[str, Any] = {}
+        self._memories: dict[str, Memory] = {}
         self._followers: list[Callable[[Rig], None]] = []
         self._layout, self._settled = self._layout_of(rig), True
 
@@ -56,6 +74,15 @@ class Workspace:
             self._followers.append(partial(update, kept))
             self._kept[name] = kept
         return self._kept[name]
+
+    def remember(self, name: str, make: Callable[[], M]) -> M:
+        """`keep` something that `forget` resets."""
+        self._memories[name] = memory = self.keep(name, make)
+        return memory
+
+    def forget(self) -> None:
+        for memory in self._memories.values():
+            memory.reset()
 
     def adopt(self, rig: Rig) -> bool:
         """Take on another calibration in place; False if it needs other buffers or steps."""
@@ -83,20 +110,30 @@ class Frame:
     coarse: Plane  # depth for each cell, in the input's unit; NaN where there is none
     blocked: Plane  # above zero in cells where something is too near: they are never filled
     filled: Plane  # above zero in cells whose depth was not measured
+    estimate: Estimate  # the cells, cleaned and fused
+    motion: Plane = None  # the 3x4 pose from this frame to the last, if history is on
+    edges: Edges | None = None  # where the model works on edge tiles alone; else it works on all
     domain: Domain  # the working domain, in which the planes below are
     surface: Surface  # the cells' depth and shape
     color: Color
     enlarged: Plane  # the network's depth for each output pixel; NaN where there is none
     depth: Plane  # the same after the latest stage; it means nothing where `enlarged` is NaN
+    uncertainty: Plane  # each cell's expected error as a share of its range; negative if filled
 
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self.options, self.runtime, self.rig = options, workspace.runtime, workspace.rig
         self.transfer, self.keep, self.follow = workspace.transfer, workspace.keep, workspace.follow
+        self.remember = workspace.remember
         self.model: Model = self.runtime.model
         self.backend: Backend = self.runtime.backend
         self.scale = self.rig.scale(self.model.scales)
         self.pixels: Shape = self.rig.output.shape
         self.cells: Shape = self.rig.coarse(self.scale).shape
+
+    @property
+    def tiles(self) -> Plane:
+        """The tiles of output pixels that hold a depth edge; None for all."""
+        return self.edges.tiles.edges if self.edges else None
 
     @property
     def camera(self) -> DeviceCamera:

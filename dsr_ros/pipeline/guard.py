@@ -1,18 +1,20 @@
-"""What a robot may rely on, whatever the network and the refinement made of a frame.
+"""Stage: what stands clearly out of the sensor's noise stays, whatever the networks made of it.
 
-Each pixel lies on the surface of one of its 3x3 readings, and on their plane if they have
-one. A thin near object keeps at least the middle of its cells.
+At a depth edge, a pixel may lie behind its own cell's reading only if
+- at least two of its 3x3 readings are that far, so a far speckle never grows;
+- and, where the cell could be a thing of its own, the colour puts the pixel with those readings.
+A cell is such a thing if it is thin, or lies between a nearer and a farther surface. The middle
+of a thin cell stays in any case.
 """
 
+from typing import NamedTuple
+
 from dsr_ros.compute.backend import Step, kernel
-from dsr_ros.compute.common import INF, NAN, clamp, locate, locate_row, otherwise
+from dsr_ros.compute.common import INF, clamp, locate, locate_row
 from dsr_ros.compute.lanes import (
-    Mask,
     Plane,
     Vec,
     anywhere,
-    columns,
-    gather,
     load,
     load_cells,
     maximum,
@@ -21,143 +23,109 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
-from dsr_ros.pipeline.frame import Frame
+from dsr_ros.pipeline.color import Channels, color_distance
+from dsr_ros.pipeline.edges import EDGE
+from dsr_ros.pipeline.frame import Estimate, Frame
+from dsr_ros.pipeline.snap import JUMP
 
-JUMP = 3.0  # readings further apart than this, beyond their slope, lie on different surfaces
-THICKNESS = 0.1  # of a perfectly smooth surface
-ROUGHNESS = 0.7  # a surface is thicker by this many of its mean steps between readings
-PLANAR = 0.35  # readings that bend far less than this hold their pixels close to their plane
-
-
-@kernel
-def along(depth: Plane, y: int, x: int, dy: int, dx: int) -> tuple[Vec, Mask]:
-    """Over five readings in a line: the slope that lasts, and if the middle is a mixed pixel."""
-    centre = load(depth, y, x)
-    before = load(depth, y - dy, x - dx) - centre
-    after = load(depth, y + dy, x + dx) - centre
-    first = load(depth, y - 2 * dy, x - 2 * dx) - centre
-    last = load(depth, y + 2 * dy, x + 2 * dx) - centre
-    slope = minimum(abs(before), minimum(abs(after), INF))
-    slope = minimum(abs(first - before), minimum(abs(last - after), slope))
-    slope = where(slope < INF, slope, 0)
-    mixed = (before * after < 0) & (minimum(abs(before), abs(after)) > JUMP + 3 * slope)
-    return slope, mixed
+CLEAR = 4.0  # noises: what stands out by this much is there
+MOST_NEARER = 6.0  # noises, that cleaning may bring a reading nearer by
+MOST_CORRECTION = 0.15  # of the range, whatever the noise
+COLOR_MARGIN = 60.0  # squared levels: colours that differ by less are alike
+THIN, BETWEEN = 2.0, 1.0  # kinds of cell
 
 
 @kernel
-def narrow(depth: Plane, y: int, x: int, dy: int, dx: int) -> Mask:
-    """Whether a reading stands before both its sides, within two cells along a line."""
-    far = load(depth, y, x) + 2 * JUMP
-    before = (load(depth, y - dy, x - dx) > far) | (load(depth, y - 2 * dy, x - 2 * dx) > far)
-    after = (load(depth, y + dy, x + dx) > far) | (load(depth, y + 2 * dy, x + 2 * dx) > far)
-    return before & after
+def limit_correction(change: Vec, noise: Vec, inverse: Vec) -> Vec:
+    """Of cleaning's change to 1/z. A reading that it would push back by over `CLEAR` noises was
+    no noise, so the push fades, and is gone one noise later."""
+    push = minimum(-change, maximum(CLEAR * ((CLEAR + 1) * noise + change), 0))
+    most = MOST_CORRECTION * inverse
+    return clamp(minimum(-push, MOST_NEARER * noise), -most, most)
 
 
 @kernel
-def wide(depth: Plane, y: int, x: int, dy: int, dx: int) -> Mask:
-    """Whether a reading's surface goes on for two cells, either way along a line."""
-    centre = load(depth, y, x)
-    before = abs(load(depth, y - 2 * dy, x - 2 * dx) - centre) < JUMP
-    after = abs(load(depth, y + 2 * dy, x + 2 * dx) - centre) < JUMP
-    before = before & (abs(load(depth, y - dy, x - dx) - centre) < JUMP)
-    return before | (after & (abs(load(depth, y + dy, x + dx) - centre) < JUMP))
+def gentler(p: Vec, q: Vec) -> Vec:
+    return where(p * q > 0, where(abs(p) < abs(q), p, q), 0)
 
 
 @kernel
-def thin(depth: Plane, y: int, x: int, dy: int, dx: int) -> Mask:
-    """Narrow, and not just a bump on the ragged edge of something wider."""
-    result = narrow(depth, y, x, dy, dx)
-    if anywhere(result):
-        for side in range(2):
-            row = y + (2 * side - 1) * dx
-            column = x + (2 * side - 1) * dy
-            joined = abs(load(depth, row, column) - load(depth, y, x)) < JUMP
-            result = result & ~(joined & wide(depth, row, column, dy, dx))
-    return result
+def drops(inverse: Plane, y: int, x: int, dy: int, dx: int) -> tuple[Vec, Vec, Vec, Vec]:
+    """Along an axis, how far 1/z falls below the ground's slope: one cell back and one ahead, and
+    within two cells back and ahead."""
+    centre = load(inverse, y, x)
+    second_back = load(inverse, y - 2 * dy, x - 2 * dx)
+    second_ahead = load(inverse, y + 2 * dy, x + 2 * dx)
+    before = second_back - load(inverse, y - 3 * dy, x - 3 * dx)
+    slope = gentler(before, load(inverse, y + 3 * dy, x + 3 * dx) - second_ahead)
+    back = centre - slope - load(inverse, y - dy, x - dx)
+    ahead = centre + slope - load(inverse, y + dy, x + dx)
+    wide_back = maximum(centre - 2 * slope - second_back, back)
+    return back, ahead, wide_back, maximum(centre + 2 * slope - second_ahead, ahead)
 
 
 @kernel
-def survey(
-    y: int,
-    x: int,
-    depth: Plane,
-    reach: Plane,
-    lost: Plane,
-    result: Plane,
-    scale: int,
-    height: int,
-    width: int,
-) -> None:
-    """How thick each reading's surface is (NaN for a mixed pixel), and if the result lacks it."""
-    centre = load(depth, y, x)
-    slope_x, mixed_x = along(depth, y, x, 0, 1)
-    slope_y, mixed_y = along(depth, y, x, 1, 0)
-    total = count = splat(0)
-    for dy in range(-1, 2):
-        for dx in range(-1, 2):
-            step = abs(load(depth, y + dy, x + dx) - centre)
-            same = step < JUMP + 2 * (slope_x + slope_y)
-            total += where(same, step, 0)
-            count += where(same, 1, 0)
-    thickness = THICKNESS + ROUGHNESS * total / maximum(count - 1, 1)
-    mixed = mixed_x | mixed_y
-    missed = (thin(depth, y, x, 0, 1) | thin(depth, y, x, 1, 0)) & ~mixed
-    if anywhere(missed):
-        for dy in range(scale):
-            row = minimum(y * scale + dy, height - 1)
-            for dx in range(scale):
-                pixel = gather(result, row, minimum(columns(x) * scale + dx, width - 1))
-                missed = missed & (pixel > centre + JUMP)
-    store(reach, y, x, where(mixed, NAN, thickness))
-    store(lost, y, x, where(missed, 1, 0))
+def classify(y: int, x: int, cells: Estimate, edge: Plane, kinds: Plane) -> None:
+    kind = splat(0)
+    if anywhere(load(edge, y, x) > 0):
+        centre = load(cells.inverse, y, x)
+        clear = clamp(CLEAR * load(cells.noise, y, x), 0.5 * EDGE * centre, 0.01 * JUMP * centre)
+        for axis in range(2):
+            back, ahead, wide_back, wide_ahead = drops(cells.inverse, y, x, axis, 1 - axis)
+            between = (back * ahead < 0) & (minimum(abs(back), abs(ahead)) > 0.01 * JUMP * centre)
+            thin = (wide_back > clear) & (wide_ahead > clear)
+            kind = maximum(where(thin, THIN, where(between, BETWEEN, 0)), kind)
+    store(kinds, y, x, kind)
+
+
+class Readings(NamedTuple):
+    """For each cell, in the working domain."""
+
+    depth: Plane
+    slope_x: Plane
+    slope_y: Plane
+    kind: Plane
+    color: Channels
 
 
 @kernel
-def hold(
-    y: int,
-    x: int,
-    depth: Plane,
-    slope_x: Plane,
-    slope_y: Plane,
-    bend: Plane,
-    reach: Plane,
-    lost: Plane,
-    scale: int,
-    result: Plane,
-) -> None:
-    cy, v = locate_row(y, scale)
-    cx, offset, u = locate(x, scale)
-    centre = load_cells(depth, cy, cx, offset)
-    across = load_cells(depth, cy, cx + 1, offset) - load_cells(depth, cy, cx - 1, offset)
-    down = load_cells(depth, cy + 1, cx, offset) - load_cells(depth, cy - 1, cx, offset)
-    across = otherwise(0.5 * across, load_cells(slope_x, cy, cx, offset))
-    plane = centre + across * u + otherwise(0.5 * down, load_cells(slope_y, cy, cx, offset)) * v
-    curve = load_cells(bend, cy, cx, offset)
-    freedom = curve * curve * curve * (1 / (PLANAR * PLANAR))
-    value = clamp(load(result, y, x), plane - freedom, plane + freedom)
-    least = splat(INF)
-    closest = centre
-    thickness = splat(0)
-    for dy in range(-1, 2):
-        for dx in range(-1, 2):
-            reading = load_cells(depth, cy + dy, cx + dx, offset)
-            extent = load_cells(reach, cy + dy, cx + dx, offset)
-            gap = abs(value - reading) - extent
-            closest = where(gap < least, reading, closest)
-            thickness = where(gap < least, extent, thickness)
-            least = minimum(gap, least)
-    value = where(least > JUMP, closest, clamp(value, closest - thickness, closest + thickness))
-    middle = maximum(abs(u), abs(v)) * scale < 0.75
-    store(result, y, x, where(middle & (load_cells(lost, cy, cx, offset) > 0), centre, value))
+def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result: Plane) -> None:
+    row, v = locate_row(y, scale)
+    first, offset, u = locate(x, scale)
+    centre = load_cells(cells.depth, row, first, offset)
+    own = centre + load_cells(cells.slope_x, row, first, offset) * u
+    own += load_cells(cells.slope_y, row, first, offset) * v
+    kind = load_cells(cells.kind, row, first, offset)
+    value = load(result, y, x)
+    behind = value > own + where(kind == THIN, 0, JUMP)
+    if anywhere(behind):
+        support = splat(0)
+        nearest = own
+        to_far = to_near = splat(INF)
+        to_own = color_distance(color, y, x, cells.color, row, first, offset)
+        for dy in range(-1, 2):
+            for dx in range(-1, 2):
+                reading = load_cells(cells.depth, row + dy, first + dx, offset)
+                distance = color_distance(color, y, x, cells.color, row + dy, first + dx, offset)
+                support += where(reading > value - JUMP, 1, 0)
+                to_far = minimum(where(reading > 0.5 * (own + value), distance, INF), to_far)
+                to_near = minimum(where(reading < own - JUMP, distance, INF), to_near)
+                nearest = minimum(reading, nearest)
+        middle = maximum(abs(u), abs(v)) * scale < 0.75
+        thin_stays = (kind == THIN) & (middle | ~(to_far + COLOR_MARGIN < to_own))
+        between_stays = (kind == BETWEEN) & (to_far > 2 * to_own + COLOR_MARGIN)
+        goes_nearer = between_stays & (to_near < 2 * to_own + COLOR_MARGIN)
+        stays = thin_stays | between_stays | (support < 2)
+        store(result, y, x, where(behind & stays, where(goes_nearer, nearest, own), value))
 
 
 def guard(frame: Frame) -> list[Step]:
-    if not frame.model.guard:
+    if not (frame.model.guard and frame.edges):
         return []
-    bind, (depth, slope_x, slope_y, _, bend) = frame.backend.bind, frame.surface
-    findings = [frame.plane(name, frame.cells) for name in ("thickness", "lost")]
-    cells = depth, slope_x, slope_y, bend, *findings
+    bind, surface, kinds = frame.backend.bind, frame.surface, frame.plane("kinds", frame.cells)
+    cells = Readings(surface.depth, surface.slope_x, surface.slope_y, kinds, frame.color.cells)
+    protecting = cells, frame.color.fine, frame.scale, frame.depth
     return [
-        bind(survey, frame.cells, depth, *findings, frame.depth, frame.scale, *frame.pixels),
-        bind(hold, frame.pixels, *cells, frame.scale, frame.depth),
+        bind(classify, frame.cells, frame.estimate, frame.edges.quadrics.edge, kinds),
+        bind(protect, frame.pixels, *protecting, tiles=frame.edges.tiles.edges),
     ]

@@ -1,20 +1,20 @@
-"""Run a network over an image in overlapping tiles, so that its memory stays bounded."""
+"""Run a network over an image in overlapping patches, so that its memory stays bounded."""
 
 import math
 from itertools import pairwise, product
 
-from dsr_ros.compute.backend import Step, round_up
+from dsr_ros.compute.backend import TILE, Step, round_up
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.models.runtime import Runtime
 from dsr_ros.pipeline.adapters import ADAPTERS
 from dsr_ros.pipeline.color import Color
 
-_HALOS = 14  # a tile may be this many halos long, so that little work is done twice
+_HALOS = 14  # a patch may be this many halos long, so that little work is done twice
 
 
 def layout(side: int, most: int, multiple: int, halo: int) -> tuple[int, list[tuple[int, slice]]]:
-    """Along one axis: the tiles' common length; and each one's start, and the part it decides."""
+    """Along one axis: the patches' common length; and each one's start, and the part it decides."""
     padded, halo = round_up(side, multiple), round_up(halo, multiple)
     count = math.ceil(padded / max(most, _HALOS * halo, multiple))
     stride = round_up(math.ceil((padded - 2 * halo) / count), multiple)
@@ -25,15 +25,16 @@ def layout(side: int, most: int, multiple: int, halo: int) -> tuple[int, list[tu
 
 
 def inference(
-    runtime: Runtime, surface: Surface, color: Color, scale: int, result: Plane
+    runtime: Runtime, surface: Surface, color: Color, result: Plane, tiles: Plane = None
 ) -> list[Step]:
-    """The steps from coarse depth and colour to the network's depth in `result`."""
+    """The steps from coarse depth and colour to the network's depth in `result`, within `tiles`."""
     model, backend, (height, width) = runtime.model, runtime.backend, result.shape
+    scale = color.scale
     graph = model.graphs[scale]
-    grid = math.lcm(graph.multiple, scale), graph.halo
+    grid = math.lcm(graph.multiple, scale, TILE if graph.edges_only else 1), graph.halo
     columns, across = layout(width, math.isqrt(backend.tile_pixels * 4 // 3), *grid)
     rows, down = layout(height, backend.tile_pixels // columns, *grid)
-    adapter = ADAPTERS[model.inputs](backend, surface, color, scale, (rows, columns))
+    adapter = ADAPTERS[model.inputs](backend, surface, color, (rows, columns), tiles)
     convolutions = runtime.bind(scale, adapter.inputs, adapter.output)
     steps = list(adapter.prepare)
     for (top, ys), (left, xs) in product(down, across):

@@ -8,16 +8,19 @@ import numpy as np
 from dsr_ros.compute.backend import Step
 from dsr_ros.geometry import Rig
 from dsr_ros.models.runtime import Runtime
+from dsr_ros.pipeline.clean import clean
 from dsr_ros.pipeline.enlarge import enlarge
 from dsr_ros.pipeline.frame import Frame, Options, Workspace
+from dsr_ros.pipeline.fuse import fuse
 from dsr_ros.pipeline.guard import guard
 from dsr_ros.pipeline.output import output
 from dsr_ros.pipeline.refine import refine
 from dsr_ros.pipeline.register import register
+from dsr_ros.pipeline.snap import snap
 
 Stage = Callable[[Frame], list[Step]]
 
-STAGES: tuple[Stage, ...] = (register, enlarge, refine, guard, output)
+STAGES: tuple[Stage, ...] = (register, clean, fuse, enlarge, refine, snap, guard, output)
 
 _KEPT_PROGRAMS = 4
 

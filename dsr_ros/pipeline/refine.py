@@ -8,12 +8,11 @@ from dsr_ros.pipeline.solver import Solver
 def refine(frame: Frame) -> list[Step]:
     if not (settings := frame.options.refinement):
         return []
-    luma, *chroma = frame.color.fine  # only the network needs chroma, so its planes are spare
+    residual, tiles = frame.surface.bend, None
+    if edges := frame.edges:
+        residual, tiles = edges.quadrics.edge, (edges.tiles.edges, edges.tiles.around_edges)
     solver = frame.keep(
-        "solver",
-        lambda: Solver(
-            frame.backend, frame.enlarged, frame.surface.bend, frame.scale, spare=chroma
-        ),
+        "solver", lambda: Solver(frame.backend, frame.enlarged, residual, frame.scale, tiles)
     )
     frame.depth = solver.result
-    return solver.steps(luma if frame.options.guided else frame.enlarged, settings)
+    return solver.steps(frame.color.fine.luma if frame.options.guided else frame.enlarged, settings)

@@ -1,5 +1,6 @@
-"""A broad random family of depth and colour cameras, modelled on how each kind goes wrong."""
+"""A broad random family of depth cameras, modelled on how each kind goes wrong."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -7,102 +8,69 @@ import numpy as np
 from numpy.random import Generator
 
 from dsr_ros.datasets.holes import fill_holes, has_depth
+from dsr_ros.simulation import noise
+from dsr_ros.simulation.fields import log_uniform, shifted, smooth_noise
 
-SAMPLINGS = ("point", "area", "bilinear", "median", "nearest")
+JUMP = 0.03  # the share of the range from which a step is an edge between two surfaces
 
 
 @dataclass(frozen=True)
-class _Kind:
-    """How often one kind of camera has each fault."""
+class Kind:
+    """A kind of camera: its noise, and how often it has each fault."""
 
-    share: float
-    samplings: tuple[float, ...]
-    blur: float  # optics that mix the returns of neighbouring surfaces
-    fattening: float  # a matching window that takes the nearer surface
-    ragged: float
-    noise: float
-    correlated: float
-    steps: float  # of disparity
-    dropouts: float
-    shadows: float
+    noise: Callable[[Generator], noise.Noise]
+    samplings: dict[str, float]  # the odds of each way to make one reading of a cell's depths
+    blur: float = 0  # optics that mix the returns of neighbouring surfaces
+    fattening: float = 0  # a matching window that takes the nearer surface
+    ragged: float = 0
+    dropouts: float = 0.1
+    shadows: float = 0.1
 
 
-_KINDS = (
-    _Kind(
-        0.32, (0.45, 0.37, 0.06, 0.06, 0.06), 0, 0, 0, 0.1, 0.3, 0, 0.1, 0.1
-    ),  # a fine one, shrunk
-    _Kind(0.26, (0.1, 0.75, 0.1, 0, 0.05), 0.8, 0, 0, 1, 0.15, 0, 0.6, 0.1),  # time of flight
-    _Kind(0.28, (0.7, 0.1, 0.05, 0.15, 0), 0, 0.8, 0.15, 1, 0.85, 0.8, 0.15, 0.7),  # triangulation
-    _Kind(0.14, (0.3, 0.3, 0.15, 0.1, 0.15), 0.4, 0.3, 0.2, 0.7, 0.5, 0.4, 0.3, 0.3),  # anything
-)
+_MATCHING = {"point": 0.7, "area": 0.1, "bilinear": 0.05, "median": 0.15}
+KINDS = {
+    "fine": Kind(
+        noise.faint,
+        {"point": 0.45, "area": 0.37, "bilinear": 0.06, "median": 0.06, "nearest": 0.06},
+    ),
+    "stereo": Kind(noise.stereo, _MATCHING, fattening=0.7, ragged=0.15, dropouts=0.15, shadows=0.7),
+    "structured light": Kind(
+        noise.structured_light, _MATCHING, fattening=0.7, ragged=0.25, dropouts=0.15, shadows=0.7
+    ),
+    "time of flight": Kind(
+        noise.time_of_flight,
+        {"point": 0.2, "area": 0.65, "bilinear": 0.1, "nearest": 0.05},
+        blur=0.7,
+        dropouts=0.6,
+    ),
+    "lidar": Kind(noise.lidar, {"area": 1}, blur=1, dropouts=0, shadows=0),
+}
 
 
-def sense(truth: np.ndarray, scale: int, rng: Generator) -> np.ndarray:
-    """What one random camera reads of `truth` (metres), at 1/scale of its size. NaN: nothing."""
+def observe(truth: np.ndarray, scale: int, kind: Kind, rng: Generator) -> np.ndarray:
+    """What a random camera of this kind would read, at 1/scale of the size, if it had no noise."""
     if not has_depth(truth).any():
         return np.full([side // scale for side in truth.shape], np.nan, np.float32)
-    kind = _KINDS[rng.choice(len(_KINDS), p=[kind.share for kind in _KINDS])]
     depth = _misplace_edges(fill_holes(truth), scale, kind, rng)
     if rng.random() < kind.blur:
         depth = cv2.GaussianBlur(depth, (0, 0), scale * rng.uniform(0.1, 0.5))
-    depth = _add_noise(
-        _sample(depth, scale, rng.choice(SAMPLINGS, p=kind.samplings), rng), kind, rng
-    )
+    sampling = rng.choice(list(kind.samplings), p=list(kind.samplings.values()))
+    depth = _sample(depth, scale, sampling, rng)
     return np.where(_holes(depth, kind, rng), np.nan, depth).astype(np.float32)
 
 
-def photograph(color: np.ndarray, rng: Generator) -> np.ndarray | None:
-    """What one random colour camera makes of an image; None if there is no such camera."""
-    if rng.random() < 0.05:
-        return None
-    if rng.random() < 0.03:  # taken at another moment
-        color = _shift(color, *rng.integers(-16, 17, 2))
-    if rng.random() < 0.15:
-        color = cv2.GaussianBlur(color, (0, 0), rng.uniform(0.4, 1.8))
-    if rng.random() < 0.08:
-        color = cv2.cvtColor(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    exposure = _log_uniform(rng, 0.1, 3.5) if rng.random() < 0.15 else rng.uniform(0.7, 1.2)
-    light = color * np.float32(exposure)
-    if rng.random() < 0.25:
-        light += rng.standard_normal(light.shape, np.float32) * _log_uniform(rng, 1, 10)
-    color = light.clip(0, 255).astype(np.uint8)
-    if rng.random() < 0.12:
-        _, file = cv2.imencode(".jpg", color, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 95))])
-        return cv2.imdecode(file, cv2.IMREAD_COLOR)
-    return color
-
-
-def displace(color: np.ndarray, rng: Generator) -> np.ndarray | None:
-    """A sharp image that may be a pixel or two off its depth, or missing."""
-    if rng.random() < 0.08:
-        return None
-    return _shift(color, *rng.integers(-2, 3, 2)) if rng.random() < 0.3 else color
-
-
-def smooth_noise(shape: tuple[int, ...], grain: float, rng: Generator) -> np.ndarray:
-    """Noise of unit variance, correlated over `grain` pixels."""
-    noise = cv2.GaussianBlur(rng.standard_normal(shape, np.float32), (0, 0), grain)
-    return noise / (noise.std() + 1e-9)
-
-
-def _log_uniform(rng: Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
-
-
-def _shift(image: np.ndarray, dx: float, dy: float) -> np.ndarray:
-    move = np.array([[1, 0, dx], [0, 1, dy]], np.float32)
-    size, edge = image.shape[1::-1], cv2.BORDER_REPLICATE
-    return cv2.warpAffine(image, move, size, flags=cv2.INTER_NEAREST, borderMode=edge)
+def choose(odds: dict[str, float], rng: Generator) -> Kind:
+    return KINDS[rng.choice(list(odds), p=list(odds.values()))]
 
 
 def _at_jumps(moved: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """Cameras misplace edges, not slopes: a network taught otherwise pushes real planes back."""
-    return np.where(np.abs(moved / depth - 1) > 0.03, moved, depth)
+    return np.where(np.abs(moved / depth - 1) > JUMP, moved, depth)
 
 
-def _misplace_edges(depth: np.ndarray, scale: int, kind: _Kind, rng: Generator) -> np.ndarray:
+def _misplace_edges(depth: np.ndarray, scale: int, kind: Kind, rng: Generator) -> np.ndarray:
     if rng.random() < 0.07:  # imperfect calibration
-        depth = _shift(depth, *rng.integers(-2, 3, 2))
+        depth = shifted(depth, *rng.integers(-2, 3, 2))
     if rng.random() < kind.fattening:
         side = int(rng.choice([3, 5], p=[0.8, 0.2]))
         shape = cv2.MORPH_RECT if rng.random() < 0.5 else cv2.MORPH_ELLIPSE
@@ -131,29 +99,17 @@ def _sample(depth: np.ndarray, scale: int, sampling: str, rng: Generator) -> np.
     return cv2.resize(depth, (width, height), interpolation=method)
 
 
-def _add_noise(depth: np.ndarray, kind: _Kind, rng: Generator) -> np.ndarray:
-    if rng.random() < kind.noise:
-        typical = depth.mean() * rng.uniform(0.7, 1.4)
-        level = _log_uniform(rng, 0.0012, 0.009) * (depth / typical) ** rng.choice([0, 0.5, 1])
-        grain = rng.uniform(0.5, 1.6) if rng.random() < kind.correlated else 0.1
-        depth = depth * np.exp(level * smooth_noise(depth.shape, grain, rng))
-        if rng.random() < kind.steps:
-            step = _log_uniform(rng, 0.002, 0.012) / typical
-            depth = 1 / (np.maximum(np.round(1 / depth / step), 1) * step)
-    return np.round(depth, 3).clip(0.001) if rng.random() < 0.3 else depth
-
-
-def _holes(depth: np.ndarray, kind: _Kind, rng: Generator) -> np.ndarray:
+def _holes(depth: np.ndarray, kind: Kind, rng: Generator) -> np.ndarray:
     holes = np.zeros(depth.shape, bool)
     if rng.random() < kind.dropouts:
-        holes |= rng.random(depth.shape) < _log_uniform(rng, 0.003, 0.06)
+        holes |= rng.random(depth.shape) < log_uniform(rng, 0.003, 0.06)
     if rng.random() < 0.12:  # dark or shiny patches
         holes |= smooth_noise(depth.shape, rng.uniform(1, 3), rng) > rng.uniform(1, 2)
     if rng.random() < kind.shadows:  # on the far side of a jump
-        jump = 1 + _log_uniform(rng, 0.03, 0.2)
+        jump = 1 + log_uniform(rng, 0.03, 0.2)
         dx, dy = [(1, 0), (-1, 0), (0, 1), (0, -1)][rng.integers(4)]
         for reach in range(1, rng.choice([2, 2, 3, 4])):
-            holes |= depth > _shift(depth, dx * reach, dy * reach) * jump**reach
+            holes |= depth > shifted(depth, dx * reach, dy * reach) * jump**reach
     if rng.random() < 0.05:  # the driver's own filter for mixed pixels
         holes |= cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((2, 2))) > 0.1 * depth
     return holes

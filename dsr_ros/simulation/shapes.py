@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from dsr_ros.datasets import Scene
-from dsr_ros.simulation.sensors import smooth_noise
+from dsr_ros.simulation.fields import smooth_noise
 
 _SUBPIXEL_BITS = 4
 

@@ -9,12 +9,21 @@ from numpy.random import Generator
 from dsr_ros.datasets import Scene
 from dsr_ros.datasets.holes import fill_holes
 from dsr_ros.datasets.resample import bicubic
-from dsr_ros.simulation.sensors import displace, photograph, sense
+from dsr_ros.simulation import sensors
+from dsr_ros.simulation.photographs import displace, photograph
 
 Pair = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # coarse depth, colour, true depth
 
 _DISPARITY_OFFSET = 100  # levels: 8-bit scenes come without their calibration
 _TRIES = 3
+_CLEANED = 0.85  # the share of crops that keep only part of their noise, as after cleaning
+_KINDS = {
+    "fine": 0.33,
+    "stereo": 0.17,
+    "structured light": 0.17,
+    "time of flight": 0.28,
+    "lidar": 0.05,
+}
 
 
 def as_metric(scene: Scene) -> Scene:
@@ -82,4 +91,9 @@ def draw(scene: Scene, size: int, scale: int, inputs: str, rng: Generator) -> Pa
         return bicubic(truth, 1 / scale), displace(part.color, rng), truth
     typical = np.nanmean(part.depth) if np.isfinite(part.depth).any() else 1
     truth = typical * (part.depth / typical) ** np.float32(rng.uniform(0.7, 1.4))  # more relief
-    return sense(truth, scale, rng), photograph(part.color, rng), truth
+    kind = sensors.choose(_KINDS, rng)
+    coarse = sensors.observe(truth, scale, kind, rng)
+    grey = cv2.resize(part.color[..., 1], coarse.shape[::-1], interpolation=cv2.INTER_AREA)
+    left = rng.uniform(0.15, 0.7) if rng.random() < _CLEANED else 1.0
+    noisy = kind.noise(rng).add(coarse, grey, typical, rng)
+    return coarse + np.float32(left) * (noisy - coarse), photograph(part.color, rng), truth

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import io
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from dsr_ros.files import replacing
-from dsr_ros.models.model import DESCRIPTION, Graph, Model
+from dsr_ros.models import cleaner
+from dsr_ros.models.model import DESCRIPTION, Graph, Model, Name, stem
 from dsr_ros.models.modules import Network
 from dsr_ros.training.recipe import Recipe
 
@@ -51,32 +53,45 @@ def _with_half_weights(graph: bytes) -> bytes:
 
 
 def export(
-    network: Network, example: list[torch.Tensor], recipe: Recipe, scale: int, folder: Path
+    network: Network, example: list[torch.Tensor], recipe: Recipe, name: Name, folder: Path
 ) -> None:
     network = copy.deepcopy(network).to("cpu").eval()
     network = network.half() if network.half_precision else network  # every device gets the same
-    weights = {name: value.contiguous() for name, value in network.state_dict().items()}
+    weights = {key: value.contiguous() for key, value in network.state_dict().items()}
     files = {"safetensors": safetensors.torch.save(weights)}
     files["onnx"] = to_onnx(network.float(), example)
     checksums = {suffix: hashlib.sha256(content).hexdigest() for suffix, content in files.items()}
-    layers = recipe.scales[scale].layers
+    schedule = recipe.schedules[name]
     with FlopCounterMode(display=False) as counter:
         network(*(tensor[:1] for tensor in example))
-    work = counter.get_total_flops() // (2 * recipe.scales[scale].crop ** 2)
-    graph = Graph(layers, network.multiple, network.halo, network.half_precision, checksums, work)
-    install(recipe, folder, scale, graph, files)
+    graph = Graph(
+        layers=schedule.layers,
+        multiple=network.multiple,
+        halo=network.halo,
+        half_precision=network.half_precision,
+        sha256=checksums,
+        multiplications=counter.get_total_flops() // (2 * schedule.crop**2),
+        edges_only=recipe.edges_only and name != cleaner.NAME,
+    )
+    install(recipe, folder, name, graph, files)
 
 
 def install(
-    recipe: Recipe, folder: Path, scale: int, graph: Graph, files: dict[str, bytes]
+    recipe: Recipe, folder: Path, name: Name, graph: Graph, files: dict[str, bytes]
 ) -> None:
-    """Add one scale to a model, while other processes may be adding others."""
+    """Add one network to a model, while other processes may be adding others."""
     with (folder / "training" / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        graphs = Model.load(folder).graphs if (folder / DESCRIPTION).exists() else {}
         kind = recipe.architecture, recipe.domain, recipe.guard, recipe.refinement
-        description = Model(folder, *kind, graphs | {scale: graph}).describe()
-        contents = {f"x{scale}.{suffix}": content for suffix, content in files.items()}
-        for name, content in (contents | {DESCRIPTION: description.encode()}).items():
-            with replacing(folder / name) as draft:
+        model = Model(folder, *kind, graphs={})
+        if (folder / DESCRIPTION).exists():
+            present = Model.load(folder, unfinished=True)
+            model = replace(model, graphs=present.graphs, cleaner=present.cleaner)
+        if isinstance(name, int):
+            model = replace(model, graphs=model.graphs | {name: graph})
+        else:
+            model = replace(model, cleaner=graph)
+        contents = {f"{stem(name)}.{suffix}": content for suffix, content in files.items()}
+        for file, content in (contents | {DESCRIPTION: model.describe().encode()}).items():
+            with replacing(folder / file) as draft:
                 draft.write_bytes(content)

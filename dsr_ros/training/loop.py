@@ -1,7 +1,7 @@
-"""Train one scale's network. A run that is killed and resumed ends with the same weights."""
+"""Train one network. A run that is killed and resumed ends with the same weights."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -9,20 +9,25 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from dsr_ros.errors import DsrError
+from dsr_ros.models import cleaner
+from dsr_ros.models.model import Name, stem
 from dsr_ros.models.modules import Network
 from dsr_ros.training.checkpoint import Checkpoint
+from dsr_ros.training.chunks import Chunks
+from dsr_ros.training.cleaning import cleaning_loss
 from dsr_ros.training.losses import loss
 from dsr_ros.training.process_group import ProcessGroup
 from dsr_ros.training.recipe import Recipe
-from dsr_ros.training.samples import Chunks, Source
 from dsr_ros.training.soap import Soap
 
 Batch = list[torch.Tensor]
+Samples = Callable[[int, int], Chunks]  # from the size of a chunk, and the number of a stream
 
 CHUNK_STEPS = 200  # between checkpoints
 _VALIDATE_EVERY = 5  # chunks
 _VALIDATION_BATCHES = 30
 _WARM_UP = 50  # steps
+_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()  # which makes convolutions faster
 
 
 class Run:
@@ -30,32 +35,30 @@ class Run:
         self,
         network: Network,
         recipe: Recipe,
-        scale: int,
+        name: Name,
         group: ProcessGroup,
         checkpoint: Checkpoint,
     ) -> None:
-        self.recipe, self.scale, self.schedule = recipe, scale, recipe.scales[scale]
+        self.recipe, self.name, self.schedule = recipe, name, recipe.schedules[name]
         self.group, self.checkpoint = group, checkpoint
         self.network = network.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         kind = Soap if recipe.optimizer == "soap" else torch.optim.Adam
         self.optimizer = kind(network.parameters(), self.schedule.rate)
 
     @torch.backends.cudnn.flags(enabled=True, allow_tf32=False)  # as in inference
-    def train(
-        self, sources: Sequence[Source], held_out: Sequence[Source], curves: Path, workers: int
-    ) -> Batch:
+    def train(self, training: Samples, held_out: Samples, curves: Path, workers: int) -> Batch:
         """Do the steps that are left; returns an example of the network's inputs."""
         network, group, steps = self.network, self.group, self.schedule.steps
         done = self.checkpoint.restore(network, self.optimizer) if group.leads else 0
         done = group.follow(done, network, self.optimizer)
         batches = min(_VALIDATION_BATCHES, steps)
-        validation = Chunks(self.recipe, self.scale, held_out, batches * self.schedule.batch, 0)[0]
+        validation = held_out(batches * self.schedule.batch, 0)[0]
         count = math.ceil(min(CHUNK_STEPS, steps) / self.recipe.reuse) * self.schedule.batch
-        chunks = Chunks(self.recipe, self.scale, sources, count, 1 + group.rank)
+        chunks = training(count, 1 + group.rank)
         left = range(math.ceil(done / CHUNK_STEPS), math.ceil(steps / CHUNK_STEPS))
         loader = torch.utils.data.DataLoader(chunks, None, sampler=left, num_workers=workers)
         writer = SummaryWriter(str(curves), purge_step=done + 1) if group.leads else None
-        bar = tqdm(desc=f"x{self.scale}", total=steps, initial=done, disable=not group.leads)
+        bar = tqdm(desc=stem(self.name), total=steps, initial=done, disable=not group.leads)
         for index, chunk in zip(left, loader, strict=True):
             losses = []
             for batch in self._batches(chunk, index, min(CHUNK_STEPS, steps - done)):
@@ -90,7 +93,11 @@ class Run:
 
     def _loss(self, batch: Batch) -> torch.Tensor:
         *inputs, surface, truth = (tensor.to(self.group.device) for tensor in batch)
-        output = self.network(*(t.contiguous(memory_format=torch.channels_last) for t in inputs))
+        inputs = [tensor.contiguous(memory_format=torch.channels_last) for tensor in inputs]
+        with torch.autocast("cpu", enabled=self.network.half_precision and _HAS_BFLOAT16):
+            output = self.network(*inputs).float()
+        if self.name == cleaner.NAME:
+            return cleaning_loss(self.network, output.contiguous(), surface, truth)
         depth = self.network.depth(output, surface)
         return loss(depth, truth, self.recipe.loss, self.recipe.domain == "log")
 
@@ -111,4 +118,7 @@ class Run:
     @torch.no_grad()
     def _validate(self, samples: Batch) -> float:
         batches = zip(*(tensor.split(self.schedule.batch) for tensor in samples), strict=True)
-        return float(torch.stack([self._loss(list(batch)) for batch in batches]).mean())
+        self.network.eval()
+        losses = [self._loss(list(batch)) for batch in batches]
+        self.network.train()
+        return float(torch.stack(losses).mean())

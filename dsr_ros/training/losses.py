@@ -8,12 +8,13 @@ _LEAST_SQUARE = 0.05  # under the root, so that a perfect crop has a finite grad
 
 
 def loss(depth: Tensor, truth: Tensor, weights: dict[str, float], logarithmic: bool) -> Tensor:
-    """The weighted sum of `l1`, `l2`, `rms` and `gradient`. Unknown truth is NaN."""
+    """The weighted sum of `l1`, `farther`, `l2`, `rms` and `gradient`. Unknown truth is NaN."""
     known = truth.isfinite()
     truth = torch.where(known, truth, depth.detach())
     error = depth - truth
     terms = {
         "l1": lambda: error.abs().sum(),
+        "farther": lambda: error.relu().sum(),
         "l2": lambda: error.square().sum(),
         "rms": lambda: _roots(error, known),
         "gradient": lambda: _gradients(error if logarithmic else _log_ratio(depth, truth), known),

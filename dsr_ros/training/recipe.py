@@ -1,18 +1,21 @@
 """A recipe: the YAML file that says what to train, and how."""
 
-from dataclasses import dataclass, field, fields
+import math
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from dsr_ros.compute.backend import TILE
 from dsr_ros.errors import DsrError
+from dsr_ros.models import cleaner
 from dsr_ros.models.architectures import ARCHITECTURES
-from dsr_ros.models.model import DOMAINS
+from dsr_ros.models.model import DOMAINS, Name
 from dsr_ros.models.refinement import Refinement
 
 SHIPPED = Path(__file__).with_name("recipes")
-LOSSES = ("l1", "l2", "rms", "gradient")
+LOSSES = ("l1", "farther", "l2", "rms", "gradient")
 
 
 def _require(holds: bool, message: str) -> None:
@@ -32,7 +35,7 @@ def _check_types(settings: Any) -> None:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The training of one scale's network."""
+    """The training of one network."""
 
     steps: int
     layers: dict = field(default_factory=dict)  # the network's own arguments
@@ -56,9 +59,12 @@ class Recipe:
     scales: dict[int, Schedule]
     refinement: Refinement = field(default_factory=Refinement)
     guard: bool = False
+    cleaning: Schedule | None = None  # of a cleaning network, which is trained first
+    edges_only: bool = False  # enlarge by the network only in tiles that hold a depth edge
     in_turn: bool = False  # train the units one after the other, sharing the steps
     optimizer: str = "soap"
     generated: float = 0.35  # the share of samples from generated scenes
+    rooms: float = 0.0  # the share of those that are rendered rooms; the rest are flat shapes
     reuse: int = 4  # how often each sample is shown
     hold_out: tuple[str, ...] = ()  # scenes to validate on; if none is there, the last tenth
     seed: int = 0
@@ -74,11 +80,35 @@ class Recipe:
         for name, allowed in choices.items():
             _require(getattr(self, name) in allowed, f"{name} must be one of {', '.join(allowed)}")
         _require(set() < set(self.loss) <= set(LOSSES), f"loss takes {', '.join(LOSSES)}")
-        _require(0 <= self.generated <= 1, "generated must be from 0 to 1")
+        for name in ("generated", "rooms"):
+            _require(0 <= getattr(self, name) <= 1, f"{name} must be from 0 to 1")
+        for_sensors = (self.architecture, self.domain, self.inputs) == (
+            "progressive",
+            "log",
+            "sensor",
+        )
+        _require(
+            for_sensors or not (self.cleaning or self.edges_only),
+            "cleaning and edges_only need a progressive network, the log domain and sensor inputs",
+        )
         _require(self.reuse >= 1 and self.seed >= 0, "reuse must be above 0, and seed not below")
         _require(set() < set(self.scales) <= set(range(1, 17)), "scales must be from 1 to 16")
         for scale, schedule in self.scales.items():
-            _require(schedule.crop % scale == 0, f"crop {schedule.crop} is no multiple of {scale}")
+            unit = math.lcm(scale, TILE if self.edges_only else 1)
+            _require(schedule.crop % unit == 0, f"crop {schedule.crop} is no multiple of {unit}")
+
+    @property
+    def schedules(self) -> dict[Name, Schedule]:
+        """Of all its networks, in the order of their training."""
+        first: dict[Name, Schedule] = {cleaner.NAME: self.cleaning} if self.cleaning else {}
+        return first | dict(self.scales.items())
+
+    def with_schedules(self, **changes: Any) -> "Recipe":
+        """The recipe with the same change in every schedule."""
+        scales = {scale: replace(each, **changes) for scale, each in self.scales.items()}
+        return replace(
+            self, scales=scales, cleaning=self.cleaning and replace(self.cleaning, **changes)
+        )
 
     @classmethod
     def load(cls, recipe: str | Path) -> "Recipe":
@@ -91,6 +121,8 @@ class Recipe:
             entries = yaml.safe_load(path.read_bytes())
             _require(isinstance(entries, dict), "it does not hold lines of the form `name: value`")
             entries["scales"] = {int(s): Schedule(**rest) for s, rest in entries["scales"].items()}
+            if entries.get("cleaning") is not None:
+                entries["cleaning"] = Schedule(**entries["cleaning"])
             entries["loss"] = {name: float(weight) for name, weight in entries["loss"].items()}
             entries["refinement"] = Refinement(**entries.get("refinement", {}))
             entries["hold_out"] = tuple(map(str, entries.get("hold_out", ())))

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 _REFRESH = 50  # steps between new bases
+_SAMPLING = 4  # steps between updates of the preconditioner, once it has settled
 _WIDEST = 1024  # a longer side keeps its own basis
 _MOMENTUM, _MEMORY = 0.95, 0.99
 
@@ -45,7 +46,9 @@ def _direction(gradient: torch.Tensor, state: dict[str, torch.Tensor]) -> torch.
 
     for axis in axes:
         side, basis = g.T if axis else g, state[f"basis{axis}"]
-        moment = state[f"moment{axis}"].addmm_(side, side.T, beta=_MEMORY, alpha=1 - _MEMORY)
+        moment = state[f"moment{axis}"]
+        if step < _REFRESH or step % _SAMPLING == 0:
+            moment.addmm_(side, side.T, beta=_MEMORY, alpha=1 - _MEMORY)
         if step % _REFRESH == 0 or step in (2, 5, 10, 20):
             fresh = torch.linalg.eigh(moment.nan_to_num().double())[1].to(g)  # the loop reports NaN
             overlap = (basis.T @ fresh).square()  # carries the variances to the new basis

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import safetensors.torch
@@ -10,67 +11,72 @@ import torch
 
 from dsr_ros.datasets import Scenes
 from dsr_ros.errors import DsrError
-from dsr_ros.models.model import DESCRIPTION, Model
+from dsr_ros.models.model import DESCRIPTION, Model, Name, stem
 from dsr_ros.models.modules import Network, build
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.training.checkpoint import Checkpoint
+from dsr_ros.training.chunks import Origin
+from dsr_ros.training.cleaning import CleaningChunks
+from dsr_ros.training.enlarging import EnlargingChunks
 from dsr_ros.training.export import export, install
 from dsr_ros.training.loop import Run
 from dsr_ros.training.process_group import ProcessGroup
 from dsr_ros.training.recipe import Recipe
-from dsr_ros.training.samples import Source
 
 
 def train(
     recipe: Recipe,
     data: Sequence[Callable[[int], Scenes]],
     folder: Path,
-    scales: Sequence[int] = (),
+    names: Sequence[Name] = (),
     init: Model | None = None,
     device: str = "auto",
     workers: int = 0,
 ) -> None:
-    """Train or resume the given scales (default: all). The others are copied from `init`.
+    """Train or resume the named networks (default: all). The others are copied from `init`.
 
     Each of `data` opens a data set for a scale.
     """
-    if unknown := set(scales) - set(recipe.scales):
-        raise DsrError(f"the recipe has scales {sorted(recipe.scales)}, not {sorted(unknown)}")
+    if unknown := [name for name in names if name not in recipe.schedules]:
+        raise DsrError(f"the recipe has scales {list(recipe.schedules)}, not {unknown}")
     progress = folder / "training"
     if folder.exists() and any(folder.iterdir()) and not progress.is_dir():
         raise DsrError(f"{folder} is not empty, and holds no run to resume")
-    present = Model.load(folder) if (folder / DESCRIPTION).exists() else None
+    present = Model.load(folder, unfinished=True) if (folder / DESCRIPTION).exists() else None
     for model in (init, present):
         if model and (model.architecture, model.domain) != (recipe.architecture, recipe.domain):
             raise DsrError(f"{model.folder} is of another architecture or domain than the recipe")
     group = ProcessGroup(device)
     torch.set_flush_denormal(True)
-    for scale in (scale for scale in recipe.scales if scale in scales or not scales):
-        sources, held_out, names = _split([opener(scale) for opener in data], recipe.hold_out)
-        network = _network(recipe, scale)
-        origin = _start(network, recipe, scale, init, folder) if group.leads else None
-        schedule = replace(recipe, scales={scale: recipe.scales[scale]}, refinement=Refinement())
-        settings = hashlib.sha256(repr((schedule, names, origin, group.size)).encode()).hexdigest()
+    for name in (name for name in recipe.schedules if name in names or not names):
+        scale, kind = (name, EnlargingChunks) if isinstance(name, int) else (1, CleaningChunks)
+        kept, held_out, scenes = _split([opener(scale) for opener in data], recipe.hold_out)
+        network = _network(recipe, name)
+        origin = _start(network, recipe, name, init, folder) if group.leads else None
+        general = replace(recipe, refinement=Refinement())
+        course = {**vars(general), "scales": recipe.schedules[name], "cleaning": None}
+        settings = hashlib.sha256(repr((course, scenes, origin, group.size)).encode()).hexdigest()
         progress.mkdir(parents=True, exist_ok=True)
-        checkpoint = Checkpoint(progress / f"x{scale}.checkpoint", settings)
-        run = Run(network, recipe, scale, group, checkpoint)
-        example = run.train(sources, held_out, progress / f"x{scale}", workers)
+        checkpoint = Checkpoint(progress / f"{stem(name)}.checkpoint", settings)
+        samples = (partial(kind, recipe, name, origins) for origins in (kept, held_out))
+        run = Run(network, recipe, name, group, checkpoint)
+        example = run.train(*samples, progress / stem(name), workers)
         if group.leads:
-            export(network, example, recipe, scale, folder)
+            export(network, example, recipe, name, folder)
     if init and group.leads:
-        for scale in set(init.scales) - set(Model.load(folder).scales):
-            files = {suffix: init.read(scale, suffix) for suffix in init.graphs[scale].sha256}
-            install(recipe, folder, scale, init.graphs[scale], files)
+        for name in set(init.names) - set(Model.load(folder, unfinished=True).names):
+            files = {suffix: init.read(name, suffix) for suffix in init.graph(name).sha256}
+            install(recipe, folder, name, init.graph(name), files)
     group.disband()
     torch.set_flush_denormal(False)
 
 
 def _split(
     sets: Sequence[Scenes], hold_out: Sequence[str]
-) -> tuple[list[Source], list[Source], list[str]]:
+) -> tuple[list[Origin], list[Origin], list[str]]:
     """Scenes to train on, scenes to validate on, and the names of all."""
     names = [name for scenes in sets for name in scenes.names]
-    sources: list[Source] = [(scenes, index) for scenes in sets for index in range(len(scenes))]
+    sources: list[Origin] = [(scenes, index) for scenes in sets for index in range(len(scenes))]
     held = {index for index, name in enumerate(names) if name in hold_out}
     held = held or set(range(max(1, len(names) * 9 // 10), len(names)))
     kept = [source for index, source in enumerate(sources) if index not in held]
@@ -79,31 +85,31 @@ def _split(
     return kept, [sources[index] for index in sorted(held)], names
 
 
-def _network(recipe: Recipe, scale: int) -> Network:
-    schedule = recipe.scales[scale]
+def _network(recipe: Recipe, name: Name) -> Network:
+    schedule = recipe.schedules[name]
     torch.manual_seed(recipe.seed)
     try:
-        network = build(recipe.architecture, scale, schedule.layers)
+        network = build(recipe.architecture, name, schedule.layers)
     except (TypeError, ValueError) as error:
-        raise DsrError(f"the recipe's layers for scale {scale} are wrong: {error}") from error
+        raise DsrError(f"the recipe's layers for {stem(name)} are wrong: {error}") from error
     if schedule.crop % network.multiple:
-        raise DsrError(f"the crop for scale {scale} must be a multiple of {network.multiple}")
+        raise DsrError(f"the crop for {stem(name)} must be a multiple of {network.multiple}")
     return network
 
 
 def _start(
-    network: Network, recipe: Recipe, scale: int, init: Model | None, folder: Path
+    network: Network, recipe: Recipe, name: Name, init: Model | None, folder: Path
 ) -> str | None:
     """Load the weights to start from, where their shapes fit; returns their checksum."""
-    if init and scale in init.scales:
-        model, source = init, scale
-    elif source := recipe.scales[scale].after:
+    if init and name in init.names:
+        model, source = init, name
+    elif source := recipe.schedules[name].after:
         if not (folder / f"x{source}.safetensors").exists():
-            raise DsrError(f"scale {scale} starts from scale {source}: train that one first")
+            raise DsrError(f"scale {name} starts from scale {source}: train that one first")
         model = Model.load(folder)
     else:
         return None
     own, given = network.state_dict(), safetensors.torch.load(model.read(source, "safetensors"))
     fitting = {key: value for key, value in given.items() if key in own}
     network.load_state_dict(own | {k: v for k, v in fitting.items() if v.shape == own[k].shape})
-    return model.graphs[source].sha256["safetensors"]
+    return model.graph(source).sha256["safetensors"]

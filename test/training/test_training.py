@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from dsr_ros.training.samples import Chunks
 from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -31,7 +32,6 @@ from dsr_ros.training import crops, trainer
 from dsr_ros.training.losses import loss
 from dsr_ros.training.recipe import SHIPPED as RECIPES
 from dsr_ros.training.recipe import Recipe
-from dsr_ros.training.samples import Chunks
 
 TINY = {
     "architecture": "progressive",

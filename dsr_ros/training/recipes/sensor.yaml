@@ -2,12 +2,16 @@
 architecture: progressive
 domain: log
 guard: true
+edges_only: true
 inputs: sensor
-loss: {l1: 1}
-generated: 0.4
+loss: {l1: 1, farther: 0.1}
+generated: 0.6
+rooms: 0.75
+reuse: 3
+cleaning: {layers: {widths: [16, 32, 48, 48, 48], blocks: [1, 1, 1, 1, 1]}, steps: 52000, rate: 0.0025, crop: 128, batch: 6}
 hold_out: [Playtable, Laundry, Moebius]
 refinement:
-  {affinity: 0.4, variation: 0.2, edge: 0.5, growth: 1, rounds: 1, steps: 1, depth_spread: 0.75, color_spread: 0.7}
+  {affinity: 0.4, variation: 0.2, edge: 0.5, growth: 1, rounds: 1, steps: 2, depth_spread: 0.75, color_spread: 0.7}
 scales:
   4: {layers: {widths: [16, 32, 40], blocks: [1, 1, 2]}, steps: 50000, rate: 0.003}
   2: {layers: {widths: [16, 32], blocks: [1, 1]}, steps: 44000, rate: 0.003, crop: 48, batch: 16, after: 4}

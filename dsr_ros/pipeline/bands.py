@@ -1,0 +1,211 @@
+"""Split 1/z into bands of detail, from one cell wide to about forty, without crossing edges.
+
+Each pass smooths the last one's result with neighbours twice as far away. It takes them in
+opposite pairs, so a plane stays exactly as it is. A pair counts only while its second difference
+is within a few times the roughness: the size that such differences usually have nearby.
+"""
+
+from typing import NamedTuple
+
+from dsr_ros.compute.backend import Backend, Shape, Step, kernel, round_up
+from dsr_ros.compute.common import NAN, locate, locate_row, log, otherwise, squash
+from dsr_ros.compute.lanes import (
+    Plane,
+    Vec,
+    columns,
+    gather,
+    known,
+    load,
+    load_cells,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from dsr_ros.models.cleaner import INPUT_CHANNELS, SPACINGS
+
+BLOCK, SAMPLES = 16, 4  # roughness is measured in blocks of cells, at this many places a side
+REACH = max(SPACINGS)
+LARGEST = 0.08  # share of 1/z: a second difference above this is an edge in any camera's depth
+LEAST = 5e-5  # the roughness of a perfect surface, likewise
+GROWTH = 2.6  # the most that noise grows from one spacing to the next; curved shapes grow by 4
+CUTOFF = 7.5  # roughnesses, at which a pair's weight has fallen to 0
+CENTRE, STRAIGHT = 2.8, 1.7  # weights of the cell itself, and of a neighbour that is not diagonal
+SUMMED = 4  # passes whose roughnesses add up to the unit in which the network sees and answers
+TYPICAL = 0.004  # of that unit, as a share of 1/z
+
+
+class Sums(NamedTuple):
+    """Over the second differences that a block's samples have."""
+
+    sizes: Plane
+    roots: Plane
+    count: Plane
+    level: Plane  # the greatest 1/z
+
+
+@kernel
+def sample_roughness(
+    y: int, x: int, inverse: Plane, spacing: int, shape: Shape, sums: Sums
+) -> None:
+    height, width = shape
+    sizes = roots = count = level = splat(0)
+    for i in range(SAMPLES):
+        row = minimum(y * BLOCK + i * (BLOCK // SAMPLES) + 1, height)
+        for j in range(SAMPLES):
+            column = minimum(columns(x) * BLOCK + (j * (BLOCK // SAMPLES) + i), width)
+            centre = gather(inverse, row, column)
+            down = spacing * ((i + j) % 2)
+            across = spacing - down
+            pair = gather(inverse, row - down, column - across)
+            pair += gather(inverse, row + down, column + across)
+            difference = abs(pair - 2 * centre)
+            counts = difference < LARGEST * centre
+            sizes += where(counts, difference, 0)
+            roots += where(counts, sqrt(difference), 0)
+            count += where(counts, 1, 0)
+            level = maximum(centre, level)
+    store(sums.sizes, y, x, sizes)
+    store(sums.roots, y, x, roots)
+    store(sums.count, y, x, count)
+    store(sums.level, y, x, level)
+
+
+@kernel
+def pool_roughness(
+    y: int, x: int, sums: Sums, finer: Plane, roughness: Plane, unit: Plane, index: int
+) -> None:
+    """At the blocks' corners, from the 4x4 blocks around.
+
+    It is the geometric mean of two means: the plain one, which a few edges inflate, and that of
+    the roots, which the flat tops of terraces deflate.
+    """
+    sizes = roots = count = level = splat(0)
+    for dy in range(-2, 2):
+        for dx in range(-2, 2):
+            sizes += load(sums.sizes, y + dy, x + dx)
+            roots += load(sums.roots, y + dy, x + dx)
+            count += load(sums.count, y + dy, x + dx)
+            level = maximum(load(sums.level, y + dy, x + dx), level)
+    share = 1 / (count + 1e-6)
+    value = roots * share * sqrt(sizes * share) + LEAST * level
+    before = splat(0)
+    if index > 0:
+        last = load(finer, y, x)
+        value = where(count > 4, minimum(value, GROWTH * last + 10 * LEAST * level), last)
+        before = load(unit, y, x)
+    store(roughness, y, x, value)
+    if index < SUMMED:
+        store(unit, y, x, before + value * (1.0 / SUMMED))
+
+
+@kernel
+def between_corners(corners: Plane, y: int, x: int, centre: Vec) -> Vec:
+    """A cell's roughness, bilinear between the corners of its block."""
+    row, v = locate_row(y, BLOCK)
+    first, offset, u = locate(x, BLOCK)
+    left = load_cells(corners, row, first, offset)
+    left += (load_cells(corners, row + 1, first, offset) - left) * (v + 0.5)
+    right = load_cells(corners, row, first + 1, offset)
+    right += (load_cells(corners, row + 1, first + 1, offset) - right) * (v + 0.5)
+    return maximum(left + (right - left) * (u + 0.5), LEAST * centre)
+
+
+@kernel
+def second_difference(plane: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
+    return load(plane, y - dy, x - dx) + load(plane, y + dy, x + dx) - 2 * load(plane, y, x)
+
+
+@kernel
+def smooth(y: int, x: int, inverse: Plane, roughness: Plane, spacing: int, result: Plane) -> None:
+    centre = load(inverse, y, x)
+    gain = 1 / (CUTOFF * between_corners(roughness, y, x, centre))
+    total = weights = splat(0)
+    for pair in range(4):
+        dy = 0 if pair == 0 else spacing
+        dx = spacing if pair == 0 else (pair - 2) * spacing
+        ratio = minimum(abs(second_difference(inverse, y, x, dy, dx)) * gain, 1)
+        w = 1 - ratio * ratio
+        w = w * w * (STRAIGHT if pair % 2 == 0 else 1.0)
+        total += w * otherwise(second_difference(inverse, y, x, dy, dx), 0)
+        weights += w
+    store(result, y, x, centre + total / (CENTRE + 2 * weights))
+
+
+class Levels(NamedTuple):
+    """1/z as it was read, and after each pass. A band is the difference of two in a row."""
+
+    read: Plane
+    after_1: Plane
+    after_2: Plane
+    after_4: Plane
+    after_8: Plane
+    after_16: Plane
+    after_32: Plane
+
+
+@kernel
+def band(finer: Plane, coarser: Plane, y: int, x: int) -> Vec:
+    return load(finer, y, x) - load(coarser, y, x)
+
+
+@kernel
+def store_band(tensor: Plane, row: int, x: int, value: Vec, gain: Vec) -> None:
+    store(tensor, row, x, otherwise(value * gain, 0))
+
+
+@kernel
+def features(y: int, x: int, levels: Levels, unit: Plane, tensor: Plane, rows: int) -> None:
+    """What the cleaner sees, one channel under the other. In a hole, all but the first are 0."""
+    centre = load(levels.read, y, x)
+    gain = 1 / between_corners(unit, y, x, centre)
+    store(tensor, y, x, where(known(centre), 0, 1))
+    store(tensor, y + rows, x, where(known(centre), -0.5 * log(TYPICAL * centre * gain), 0))
+    for axis in range(2):
+        bend = second_difference(levels.read, y, x, axis, 1 - axis) * gain
+        store(tensor, y + (2 + axis) * rows, x, otherwise(4 * squash(bend, 5.0), 0))
+    store_band(tensor, y + 4 * rows, x, band(levels.read, levels.after_1, y, x), 3 * gain)
+    store_band(tensor, y + 5 * rows, x, band(levels.after_1, levels.after_2, y, x), 3 * gain)
+    store_band(tensor, y + 6 * rows, x, band(levels.after_2, levels.after_4, y, x), 3 * gain)
+    store_band(tensor, y + 7 * rows, x, band(levels.after_4, levels.after_8, y, x), 2 * gain)
+    store_band(tensor, y + 8 * rows, x, band(levels.after_8, levels.after_16, y, x), gain)
+    store_band(tensor, y + 9 * rows, x, band(levels.after_16, levels.after_32, y, x), gain)
+
+
+class Bands:
+    """Write 1/z to `levels.read`, and run `steps`."""
+
+    def __init__(self, backend: Backend, shape: Shape) -> None:
+        def plane() -> Plane:
+            padded = backend.plane((shape[0] + 2 * REACH, shape[1] + 2 * REACH), NAN)
+            return padded[REACH:-REACH, REACH:-REACH]
+
+        self.backend, self.shape = backend, shape
+        self.levels = Levels(*(plane() for _ in Levels._fields))
+        blocks = -(-shape[0] // BLOCK), -(-shape[1] // BLOCK)
+        corners = blocks[0] + 1, blocks[1] + 1
+        self.unit, sums = (
+            backend.plane(corners),
+            Sums(*(backend.plane(blocks) for _ in Sums._fields)),
+        )
+        roughness = [backend.plane(corners) for _ in range(2)]
+        self.steps: list[Step] = []
+        for index, spacing in enumerate(SPACINGS):
+            source, result = self.levels[index : index + 2]
+            finer, own = roughness[index % 2], roughness[1 - index % 2]
+            self.steps += [
+                backend.bind(sample_roughness, blocks, source, spacing, shape, sums),
+                backend.bind(pool_roughness, corners, sums, finer, own, self.unit, index),
+                backend.bind(smooth, shape, source, own, spacing, result),
+            ]
+
+    def tensor(self, multiple: int) -> tuple[Plane, Step]:
+        """The cleaner's input, (1, C, H, W), and the step that fills it."""
+        height, width = (round_up(side, multiple) for side in self.shape)
+        tensor = self.backend.dense((1, INPUT_CHANNELS, height, width))
+        plane = tensor.reshape(-1, width)
+        return tensor, self.backend.bind(
+            features, self.shape, self.levels, self.unit, plane, height
+        )

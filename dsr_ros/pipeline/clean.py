@@ -1,0 +1,98 @@
+"""Stage: take the sensor's noise out of the cells, and say how large it was."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+from dsr_ros.compute.backend import Step, kernel
+from dsr_ros.compute.common import NAN, clamp, exp, locate
+from dsr_ros.compute.lanes import Plane, Vec, load, load_cells, minimum, store
+from dsr_ros.errors import DsrError
+from dsr_ros.models import cleaner
+from dsr_ros.models.cleaner import ERROR, FINEST_GATE, GATES, NOISE, RESIDUAL
+from dsr_ros.pipeline.bands import Bands, Levels, band, between_corners
+from dsr_ros.pipeline.frame import Estimate, Frame
+from dsr_ros.pipeline.guard import limit_correction
+from dsr_ros.pipeline.head import own_value
+
+MOST_SMOOTHING = 2.0
+
+
+def checked_smoothing(value: Any) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) <= MOST_SMOOTHING):
+        raise DsrError(f"smoothing must be a number from 0 to {MOST_SMOOTHING:g}, not {value!r}")
+    return float(value)
+
+
+class Answer(NamedTuple):
+    """The cleaner's output: its channels one under the other, each `rows` high."""
+
+    tensor: Plane
+    rows: int
+
+
+@kernel
+def invert(y: int, x: int, plane: Plane, inverse: Plane) -> None:
+    store(inverse, y, x, 1 / load(plane, y, x))
+
+
+@kernel
+def shared_value(answer: Answer, y: int, x: int, channel: int) -> Vec:
+    first, offset, _ = locate(x, 2)
+    return load_cells(answer.tensor, channel * answer.rows + y // 2, first, offset)
+
+
+@kernel
+def correct(
+    y: int, x: int, answer: Answer, levels: Levels, units: Plane, smoothing: float, cells: Estimate
+) -> None:
+    """`Cleaner.depth` is the reference. Smoothing above 1 leads on to the smoothest level."""
+    read = load(levels.read, y, x)
+    unit = between_corners(units, y, x, read)
+    change = unit * own_value(answer.tensor, y, x, RESIDUAL, answer.rows)
+    finest = own_value(answer.tensor, y, x, FINEST_GATE, answer.rows)
+    change -= finest * band(levels.read, levels.after_1, y, x)
+    change -= shared_value(answer, y, x, GATES) * band(levels.after_1, levels.after_2, y, x)
+    change -= shared_value(answer, y, x, GATES + 1) * band(levels.after_2, levels.after_4, y, x)
+    change -= shared_value(answer, y, x, GATES + 2) * band(levels.after_4, levels.after_8, y, x)
+    change -= shared_value(answer, y, x, GATES + 3) * band(levels.after_8, levels.after_16, y, x)
+    change -= shared_value(answer, y, x, GATES + 4) * band(levels.after_16, levels.after_32, y, x)
+    applied = minimum(smoothing, 1)
+    change = applied * change - (smoothing - applied) * (
+        band(levels.read, levels.after_32, y, x) + change
+    )
+    noise = unit * exp(clamp(shared_value(answer, y, x, NOISE), -5, 3))
+    error = unit * exp(clamp(shared_value(answer, y, x, ERROR), -5, 3))
+    store(cells.inverse, y, x, read + limit_correction(change, noise, read))
+    store(cells.noise, y, x, noise)
+    store(cells.error, y, x, noise + applied * (error - noise))
+
+
+@kernel
+def measure(y: int, x: int, levels: Levels, units: Plane, cells: Estimate) -> None:
+    """Without a cleaner, the roughness stands for the noise."""
+    read = load(levels.read, y, x)
+    noise = between_corners(units, y, x, read)
+    store(cells.inverse, y, x, read)
+    store(cells.noise, y, x, noise)
+    store(cells.error, y, x, noise)
+
+
+def clean(frame: Frame) -> list[Step]:
+    bind, shape = frame.backend.bind, frame.cells
+    bands = frame.keep("bands", lambda: Bands(frame.backend, shape))
+    frame.estimate = Estimate(*(frame.plane(name, shape, NAN) for name in Estimate._fields))
+    steps = [bind(invert, shape, frame.coarse, bands.levels.read), *bands.steps]
+    if not frame.model.cleaner:
+        return [*steps, bind(measure, shape, bands.levels, bands.unit, frame.estimate)]
+    answer, network = frame.keep("cleaner", lambda: _network(frame, bands))
+    smoothing = frame.options.smoothing
+    correcting = bind(correct, shape, answer, bands.levels, bands.unit, smoothing, frame.estimate)
+    return [*steps, *network, correcting]
+
+
+def _network(frame: Frame, bands: Bands) -> tuple[Answer, list[Step]]:
+    features, feeding = bands.tensor(frame.model.graph(cleaner.NAME).multiple)
+    rows, columns = (side // 2 for side in features.shape[2:])
+    output = frame.backend.dense((1, cleaner.OUTPUT_CHANNELS, rows, columns))
+    convolving = frame.runtime.bind(cleaner.NAME, [features], output)
+    return Answer(output.reshape(-1, columns), rows), [feeding, convolving]

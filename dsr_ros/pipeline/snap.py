@@ -1,0 +1,163 @@
+"""Stage: leave no pixel flying between two surfaces.
+
+Each pixel goes to the surface of one of its 3x3 readings, and to their plane if they have one.
+A thin near object that has vanished gets the middle of its cells back.
+"""
+
+from dsr_ros.compute.backend import Step, kernel
+from dsr_ros.compute.common import INF, NAN, clamp, locate, locate_row, otherwise
+from dsr_ros.compute.lanes import (
+    Mask,
+    Plane,
+    Vec,
+    anywhere,
+    columns,
+    gather,
+    load,
+    load_cells,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from dsr_ros.pipeline.frame import Frame
+
+JUMP = 3.0  # readings further apart than this, beyond their slope, lie on different surfaces
+THICKNESS = 0.1  # of a perfectly smooth surface
+ROUGHNESS = 0.7  # a surface is thicker by this many of its mean steps between readings
+PLANAR = 0.35  # readings that bend far less than this hold their pixels close to their plane
+
+
+@kernel
+def along(depth: Plane, y: int, x: int, dy: int, dx: int) -> tuple[Vec, Mask]:
+    """Over five readings in a line: the slope that lasts, and if the middle is a mixed pixel."""
+    centre = load(depth, y, x)
+    before = load(depth, y - dy, x - dx) - centre
+    after = load(depth, y + dy, x + dx) - centre
+    first = load(depth, y - 2 * dy, x - 2 * dx) - centre
+    last = load(depth, y + 2 * dy, x + 2 * dx) - centre
+    slope = minimum(abs(before), minimum(abs(after), INF))
+    slope = minimum(abs(first - before), minimum(abs(last - after), slope))
+    slope = where(slope < INF, slope, 0)
+    mixed = (before * after < 0) & (minimum(abs(before), abs(after)) > JUMP + 3 * slope)
+    return slope, mixed
+
+
+@kernel
+def narrow(depth: Plane, y: int, x: int, dy: int, dx: int) -> Mask:
+    """Whether a reading stands before both its sides, within two cells along a line."""
+    far = load(depth, y, x) + 2 * JUMP
+    before = (load(depth, y - dy, x - dx) > far) | (load(depth, y - 2 * dy, x - 2 * dx) > far)
+    after = (load(depth, y + dy, x + dx) > far) | (load(depth, y + 2 * dy, x + 2 * dx) > far)
+    return before & after
+
+
+@kernel
+def wide(depth: Plane, y: int, x: int, dy: int, dx: int) -> Mask:
+    """Whether a reading's surface goes on for two cells, either way along a line."""
+    centre = load(depth, y, x)
+    before = abs(load(depth, y - 2 * dy, x - 2 * dx) - centre) < JUMP
+    after = abs(load(depth, y + 2 * dy, x + 2 * dx) - centre) < JUMP
+    before = before & (abs(load(depth, y - dy, x - dx) - centre) < JUMP)
+    return before | (after & (abs(load(depth, y + dy, x + dx) - centre) < JUMP))
+
+
+@kernel
+def thin(depth: Plane, y: int, x: int, dy: int, dx: int) -> Mask:
+    """Narrow, and not just a bump on the ragged edge of something wider."""
+    result = narrow(depth, y, x, dy, dx)
+    if anywhere(result):
+        for side in range(2):
+            row = y + (2 * side - 1) * dx
+            column = x + (2 * side - 1) * dy
+            joined = abs(load(depth, row, column) - load(depth, y, x)) < JUMP
+            result = result & ~(joined & wide(depth, row, column, dy, dx))
+    return result
+
+
+@kernel
+def survey(
+    y: int,
+    x: int,
+    depth: Plane,
+    reach: Plane,
+    lost: Plane,
+    result: Plane,
+    scale: int,
+    height: int,
+    width: int,
+) -> None:
+    """How thick each reading's surface is (NaN for a mixed pixel), and if the result lacks it."""
+    centre = load(depth, y, x)
+    slope_x, mixed_x = along(depth, y, x, 0, 1)
+    slope_y, mixed_y = along(depth, y, x, 1, 0)
+    total = count = splat(0)
+    for dy in range(-1, 2):
+        for dx in range(-1, 2):
+            step = abs(load(depth, y + dy, x + dx) - centre)
+            same = step < JUMP + 2 * (slope_x + slope_y)
+            total += where(same, step, 0)
+            count += where(same, 1, 0)
+    thickness = THICKNESS + ROUGHNESS * total / maximum(count - 1, 1)
+    mixed = mixed_x | mixed_y
+    missed = (thin(depth, y, x, 0, 1) | thin(depth, y, x, 1, 0)) & ~mixed
+    if anywhere(missed):
+        for dy in range(scale):
+            row = minimum(y * scale + dy, height - 1)
+            for dx in range(scale):
+                pixel = gather(result, row, minimum(columns(x) * scale + dx, width - 1))
+                missed = missed & (pixel > centre + JUMP)
+    store(reach, y, x, where(mixed, NAN, thickness))
+    store(lost, y, x, where(missed, 1, 0))
+
+
+@kernel
+def clamp_to_surfaces(
+    y: int,
+    x: int,
+    depth: Plane,
+    slope_x: Plane,
+    slope_y: Plane,
+    bend: Plane,
+    reach: Plane,
+    lost: Plane,
+    scale: int,
+    result: Plane,
+) -> None:
+    cy, v = locate_row(y, scale)
+    cx, offset, u = locate(x, scale)
+    centre = load_cells(depth, cy, cx, offset)
+    across = load_cells(depth, cy, cx + 1, offset) - load_cells(depth, cy, cx - 1, offset)
+    down = load_cells(depth, cy + 1, cx, offset) - load_cells(depth, cy - 1, cx, offset)
+    across = otherwise(0.5 * across, load_cells(slope_x, cy, cx, offset))
+    plane = centre + across * u + otherwise(0.5 * down, load_cells(slope_y, cy, cx, offset)) * v
+    curve = load_cells(bend, cy, cx, offset)
+    freedom = curve * curve * curve * (1 / (PLANAR * PLANAR))
+    value = clamp(load(result, y, x), plane - freedom, plane + freedom)
+    least = splat(INF)
+    closest = centre
+    thickness = splat(0)
+    for dy in range(-1, 2):
+        for dx in range(-1, 2):
+            reading = load_cells(depth, cy + dy, cx + dx, offset)
+            extent = load_cells(reach, cy + dy, cx + dx, offset)
+            gap = abs(value - reading) - extent
+            closest = where(gap < least, reading, closest)
+            thickness = where(gap < least, extent, thickness)
+            least = minimum(gap, least)
+    value = where(least > JUMP, closest, clamp(value, closest - thickness, closest + thickness))
+    middle = maximum(abs(u), abs(v)) * scale < 0.75
+    store(result, y, x, where(middle & (load_cells(lost, cy, cx, offset) > 0), centre, value))
+
+
+def snap(frame: Frame) -> list[Step]:
+    if not frame.model.guard:
+        return []
+    bind, (depth, slope_x, slope_y, _, bend) = frame.backend.bind, frame.surface
+    findings = [frame.plane(name, frame.cells) for name in ("thickness", "lost")]
+    cells = depth, slope_x, slope_y, bend, *findings
+    return [
+        bind(survey, frame.cells, depth, *findings, frame.depth, frame.scale, *frame.pixels),
+        bind(clamp_to_surfaces, frame.pixels, *cells, frame.scale, frame.depth, tiles=frame.tiles),
+    ]
