@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dsr_ros.compute.backend import kernel
-from dsr_ros.compute.cpu_lanes import put, scratch
+from dsr_ros.compute.cpu_lanes import prefetch, put, scratch
 from dsr_ros.compute.lanes import Plane, load, load_one, maximum
 from dsr_ros.compute.quads import QUAD, Quads, holds, quad_at, share_of
 from dsr_ros.compute.simd import LANES
@@ -12,6 +12,7 @@ from dsr_ros.compute.tensors import BLOCK, VECTORS, Tensor
 SUMS = QUAD * QUAD * BLOCK  # one block of a quad
 _ROWS = QUAD if VECTORS == 1 else 1  # of a quad, whose sums are in registers together
 _PIXELS = _ROWS * QUAD
+_AHEAD = 3  # quads from the one computed to the one fetched
 
 
 class Filters(NamedTuple):
@@ -81,17 +82,24 @@ def direct(
     jobs: int,
     quads: Quads,
     source: Plane,
+    lines: Plane,
     filters: Filters,
     ending: Ending,
     stride: int,
     spacing: int,
     zoom: int,
 ) -> None:
-    """Any convolution. In `source`, the terms of neighbours in a row lie `spacing` apart."""
+    """Any convolution. In `source`, the terms of neighbours in a row lie `spacing` apart.
+
+    `lines` is like `Filters.taps`, with an element of each cache line to fetch ahead for a quad.
+    """
     sums = scratch(SUMS)
     down = stride * source.strides[0] // source.itemsize
     first, last = share_of(quads, job, jobs, 1)
     for index in range(first, last):
+        y, x, _ = quad_at(quads, min(index + _AHEAD, quads[0, 0] - 1))
+        for line in range(lines.shape[1]):
+            prefetch(source, 0, y * down + x * spacing + lines[0, line])
         y, x, pixels = quad_at(quads, index)
         for block in range((ending.result.channels + BLOCK - 1) // BLOCK):
             for row in range(0, QUAD, _ROWS):

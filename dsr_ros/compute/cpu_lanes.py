@@ -45,8 +45,9 @@ def transpose(b: Any, square: Memory) -> None:
 
 @primitive(types.none)
 def prefetch(b: Any, plane: Memory, y: int, x: int) -> None:
-    """Start to bring an element into the second-level cache."""
-    address = b.bitcast(plane.address(y, x), cgutils.voidptr_t)
+    """Start to bring an element into the second-level cache. It need not exist."""
+    offset = b.add(b.mul(y, plane.stride), b.mul(x, LONG(plane.size)))
+    address = b.gep(b.bitcast(plane.data, cgutils.voidptr_t), [offset])
     call(b, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(2), INT(1))
 
 

@@ -159,7 +159,7 @@ def load_sums(b: Any, plane: Memory, y: int, x: int, count: int) -> Vec:
     with cgutils.for_range(b, count) as loop:
 
         def element(lane: Any) -> Any:
-            column = b.add(b.add(x, loop.index), b.mul(b.zext(lane, count.type), count))
+            column = b.add(b.add(x, loop.index), b.mul(b.zext(lane, LONG), count))
             return b.load(plane.address(y, column))
 
         b.store(b.fadd(b.load(total), _lanewise(b, plane.item, element)), total)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsr_ros.compute.backend import Backend, kernel, round_up
-from dsr_ros.compute.cpu_lanes import put, scratch, transpose
+from dsr_ros.compute.cpu_lanes import prefetch, put, scratch, transpose
 from dsr_ros.compute.lanes import Plane, load, splat, store
 from dsr_ros.compute.quads import QUAD, Cover, Quads, any_active, holds, quad_at, share_of
 from dsr_ros.compute.simd import LANES
@@ -62,6 +62,7 @@ def pack(y: int, _: int, planar: Tensor, blocked: Tensor, cover: Cover) -> None:
                 value = splat(0)
                 if first + i < planar.channels:
                     value = load(planar.plane, (first + i) * planar.rows + y, x)
+                    prefetch(planar.plane, (first + i) * planar.rows + y + 1, x)
                 put(square, 0, i * LANES, value)
             transpose(square)
             row = first // BLOCK * blocked.rows + y
@@ -69,6 +70,7 @@ def pack(y: int, _: int, planar: Tensor, blocked: Tensor, cover: Cover) -> None:
                 if x + i < planar.width:
                     value = load(square, 0, i * LANES)
                     put(blocked.plane, row, (x + i) * BLOCK + first % BLOCK, value)
+                    prefetch(blocked.plane, row + 1, (x + i) * BLOCK)
 
 
 @kernel
@@ -82,9 +84,11 @@ def unpack(y: int, _: int, blocked: Tensor, planar: Tensor, cover: Cover) -> Non
             row = first // BLOCK * blocked.rows + y
             for i in range(LANES):
                 put(square, 0, i * LANES, load(blocked.plane, row, (x + i) * BLOCK + first % BLOCK))
+                prefetch(blocked.plane, row + 1, (x + i) * BLOCK)
             transpose(square)
             for i in range(min(LANES, planar.channels - first)):
                 store(planar.plane, (first + i) * planar.rows + y, x, load(square, 0, i * LANES))
+                prefetch(planar.plane, (first + i) * planar.rows + y + 1, x)
 
 
 @kernel

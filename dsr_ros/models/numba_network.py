@@ -118,8 +118,12 @@ class Network:
         taps = (block * source.rows + y - layer.padding) * pitch
         taps += (x - layer.padding) * source.block + lane
         filters = self._filters(weights.transpose(0, 3, 4, 2, 1).reshape(len(bias), -1), taps)
+        lines = np.empty((1, 0), np.int64)
+        if source.block == 1:  # in more rows at once than the processor foresees
+            rows = np.arange(QUAD) * layer.stride * pitch
+            lines = np.unique(np.add.outer(rows, taps) // BLOCK * BLOCK)[None]
         spacings = layer.stride, layer.stride * source.block, layer.zoom
-        self._run(direct, self._jobs(quads), quads, source.plane, filters, ending, *spacings)
+        self._run(direct, self._jobs(quads), quads, source.plane, lines, filters, ending, *spacings)
 
     def _filters(self, rows: np.ndarray, taps: np.ndarray) -> Filters:
         aligned = self.backend.dense(rows.shape)
