@@ -12,7 +12,8 @@ from dsr_ros.files import read_color
 from dsr_ros.messages import decode_depth, nanoseconds, read_camera
 
 sys.path.append(str(Path(__file__).parents[1] / "bags"))
-from bagmaker import MS, OUTPUT, OUTPUT_INFO, START, Take, dsr, read
+from bagmaker import DEPTH, MS, OUTPUT, OUTPUT_INFO, START, Take, dsr, read
+from viewermaker import Recording
 
 PATIENT = "max_age:=30", "color_wait:=0.5"
 
@@ -40,8 +41,8 @@ def test_the_demo_replays_a_tum_folder(shared_data):
         assert launched.said("160x120 to 640x480 at scale 4")
 
 
-def replay(node, bag, *arguments):
-    consumer = Consumer(node)
+def replay(node, bag, *arguments, namespace=""):
+    consumer = Consumer(node, namespace)
     with launch(f"bag:={bag}", *PATIENT, *arguments) as launched:
         until(node, lambda: launched.process.poll() is not None)
         assert launched.wait() == 0 and "Traceback" not in launched.log
@@ -63,6 +64,7 @@ def test_replay_gives_the_pixels_of_dsr_bag_and_ends(node, tmp_path, ros1):
     assert dsr("bag", bag, copy) == 0
     offline = zip(read(copy, OUTPUT), read(copy, OUTPUT_INFO), strict=True)
     offline = {nanoseconds(depth): (depth, info) for depth, info in offline}
+    assert {nanoseconds(depth) for depth, _ in consumer.frames} == offline.keys()
     for depth, info in consumer.frames:
         expected, expected_info = offline[nanoseconds(depth)]
         np.testing.assert_array_equal(decode_depth(depth), decode_depth(expected), strict=True)
@@ -75,6 +77,33 @@ def test_replay_of_a_realsense_viewer_recording(node, shared_data):
     consumer = replay(node, shared_data / "real" / "realsense_d435.bag")
     depth = metres(consumer.frames[-1][0])
     assert depth.shape == (480, 640) and np.isfinite(depth).mean() > 0.3
+
+
+def test_replay_of_the_viewers_sqlite_keeps_its_unit(node, tmp_path):
+    consumer = replay(node, Recording("text with zstd", delay=25 * MS).save(tmp_path))
+    assert len({nanoseconds(depth) for depth, _, _ in consumer.with_color}) == 4
+    assert metres(consumer.frames[-1][0])[24, 32] == pytest.approx(1, abs=0.01)
+
+
+def test_replay_loses_no_frame_of_the_camera_in_its_namespace(node, tmp_path):
+    """The frames come far faster than they are computed, and the transform is on /tf alone."""
+    take, base = Take(frames=20, lag=0, period=MS // 10), Take()
+    take.rename("^/camera", "/wrist/camera")
+    base.rename("^/camera", "/base/camera")
+    take.rows += base.rows
+    take.rename("/tf_static", "/tf")
+    consumer = replay(node, take.write(tmp_path / "in"), "namespace:=wrist", namespace="/wrist")
+    stamps = {nanoseconds(depth) for depth, _ in consumer.frames}
+    assert stamps == {START + number * MS // 10 for number in range(20)}
+
+
+def test_replay_that_publishes_nothing_fails(tmp_path):
+    take = Take()
+    for image in take.on(DEPTH):
+        image.encoding = "8UC1"
+    with launch(f"bag:={take.write(tmp_path / 'in')}") as launched:
+        assert launched.wait() != 0
+        assert launched.said("no usable frame.*8UC1") and "Traceback" not in launched.log
 
 
 def test_replay_of_no_bag_fails(tmp_path):
