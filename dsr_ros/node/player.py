@@ -12,6 +12,7 @@ from itertools import chain, islice
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.publisher import Publisher
 from rosgraph_msgs.msg import Clock
@@ -32,8 +33,8 @@ from dsr_ros.node.process import run
 from dsr_ros.node.upsample import NAME
 
 _TICK = 10_000_000  # nanoseconds between /clock messages
-_PATIENCE = 5.0  # seconds without an answer, after which a frame is sent again
-_ATTEMPTS = 6
+_MOST_DROPS = 5  # of one frame
+_SILENCE = 60.0  # seconds without any word of a frame, after which it counts as dropped
 _CATCH_UP = 0.1  # seconds of a delay that are made up for afterwards
 _SETTLING = 1.0  # seconds for other nodes to find the topics, and to take the last messages
 
@@ -53,7 +54,9 @@ class Player(ConfiguredNode):
             if topic in self._playback.topics or not _is_ours(topic):
                 self._advertise(topic, kind)
         self._awaited: set[int] = set()  # the stamps that the answer may have
-        self._answered = threading.Event()
+        self._answered, self._dropped = threading.Event(), threading.Event()
+        self._drops, self._status = 0, ""  # as the upsampler last reported them
+        self.create_subscription(DiagnosticArray, "/diagnostics", self._diagnose, 10)
         self.create_subscription(CameraInfo, "depth_upsampled/camera_info", self._answer, 10)
 
     def work(self) -> None:
@@ -68,6 +71,7 @@ class Player(ConfiguredNode):
                 self._wait(sent, played)
             self._awaited = {self._taken(pair), *map(nanoseconds, filter(None, [pair.color]))}
             self._answered.clear()
+            self._dropped.clear()
             self._topics[self._source.depth].publish(depth)
             played, sent = played + 1, depth
         problems = self._playback.tally.problems()
@@ -96,17 +100,32 @@ class Player(ConfiguredNode):
         if nanoseconds(info) in self._awaited:
             self._answered.set()
 
+    def _diagnose(self, report: DiagnosticArray) -> None:
+        for status in report.status:
+            if status.name == f"{self.get_namespace().rstrip('/')}/{NAME}":
+                drops = sum(int(v.value) for v in status.values if v.key.startswith("dropped"))
+                if drops > self._drops:
+                    self._dropped.set()
+                self._drops, self._status = drops, status.message
+
     def _wait(self, depth: Image | bytes, number: int) -> None:
-        """The upsampler may have started again, or have wanted /tf only once it saw a frame."""
-        for _ in range(_ATTEMPTS):
-            if self._answered.wait(_PATIENCE):
+        """Wait for the answer to a frame, and send it again whenever the upsampler drops it.
+
+        That is usual for the first where only /tf joins the cameras, which is read on demand.
+        """
+        for _ in range(_MOST_DROPS):
+            deadline = time.monotonic() + _SILENCE
+            while not self._dropped.is_set() and time.monotonic() < deadline:
+                if self._answered.wait(0.1):
+                    return
+            if self._answered.wait(_SETTLING):
                 return
             for record in self._playback.transforms if number == 1 else ():
                 self._publish(record)
+            self._dropped.clear()
             self._topics[self._source.depth].publish(depth)
         raise DsrError(
-            f"{NAME} published nothing for frame {number} of {self._bag.path} in "
-            f"{_ATTEMPTS * _PATIENCE:.0f} s; its messages above say why"
+            f"{NAME} published nothing for frame {number} of {self._bag.path}: {self._status}"
         )
 
     def _calibrate(self) -> None:

@@ -43,7 +43,7 @@ def test_the_demo_replays_a_tum_folder(shared_data):
 
 def replay(node, bag, *arguments, namespace=""):
     consumer = Consumer(node, namespace)
-    with launch(f"bag:={bag}", *PATIENT, *arguments) as launched:
+    with launch(f"bag:={bag}", "color_wait:=0.5", *arguments) as launched:
         until(node, lambda: launched.process.poll() is not None)
         assert launched.wait() == 0 and "Traceback" not in launched.log
     assert consumer.frames
