@@ -90,8 +90,6 @@ def nodes(context):
         raise RuntimeError("give either bag:= or demo:=")
     if bag:  # the player waits for each frame, so none grows old by queueing
         values.setdefault("max_age", "60")
-    if bag:  # a replay waits for the node, so no frame is too old
-        values.setdefault("max_age", "60")
     if demo:
         values.update(depth_topic="demo/depth/image", color_topic="demo/color/image")
     parameters = {name: ParameterValue(text, value_type=str) for name, text in values.items()}
