@@ -8,15 +8,13 @@ is within a few times the roughness: the size that such differences usually have
 from typing import NamedTuple
 
 from dsr_ros.compute.backend import Backend, Shape, Step, kernel, round_up
-from dsr_ros.compute.common import NAN, locate, locate_row, log, otherwise, squash
+from dsr_ros.compute.common import NAN, log, otherwise, squash
 from dsr_ros.compute.lanes import (
     Plane,
     Vec,
-    columns,
     gather,
     known,
     load,
-    load_cells,
     maximum,
     minimum,
     splat,
@@ -25,10 +23,10 @@ from dsr_ros.compute.lanes import (
     where,
 )
 from dsr_ros.models.cleaner import INPUT_CHANNELS, SPACINGS
+from dsr_ros.pipeline.blocks import SAMPLES, between_corners, grids, sample_place
 
-BLOCK, SAMPLES = 16, 4  # roughness is measured in blocks of cells, at this many places a side
 REACH = max(SPACINGS)
-LARGEST = 0.08  # share of 1/z: a second difference above this is an edge in any camera's depth
+LARGEST = 0.1  # share of 1/z: a second difference above this is an edge in any camera's depth
 LEAST = 5e-5  # the roughness of a perfect surface, likewise
 GROWTH = 2.6  # the most that noise grows from one spacing to the next; curved shapes grow by 4
 CUTOFF = 7.5  # roughnesses, at which a pair's weight has fallen to 0
@@ -50,12 +48,10 @@ class Sums(NamedTuple):
 def sample_roughness(
     y: int, x: int, inverse: Plane, spacing: int, shape: Shape, sums: Sums
 ) -> None:
-    height, width = shape
     sizes = roots = count = level = splat(0)
     for i in range(SAMPLES):
-        row = minimum(y * BLOCK + i * (BLOCK // SAMPLES) + 1, height)
         for j in range(SAMPLES):
-            column = minimum(columns(x) * BLOCK + (j * (BLOCK // SAMPLES) + i), width)
+            row, column = sample_place(y, x, i, j, shape)
             centre = gather(inverse, row, column)
             down = spacing * ((i + j) % 2)
             across = spacing - down
@@ -102,15 +98,8 @@ def pool_roughness(
 
 
 @kernel
-def between_corners(corners: Plane, y: int, x: int, centre: Vec) -> Vec:
-    """A cell's roughness, bilinear between the corners of its block."""
-    row, v = locate_row(y, BLOCK)
-    first, offset, u = locate(x, BLOCK)
-    left = load_cells(corners, row, first, offset)
-    left += (load_cells(corners, row + 1, first, offset) - left) * (v + 0.5)
-    right = load_cells(corners, row, first + 1, offset)
-    right += (load_cells(corners, row + 1, first + 1, offset) - right) * (v + 0.5)
-    return maximum(left + (right - left) * (u + 0.5), LEAST * centre)
+def roughness_at(corners: Plane, y: int, x: int, inverse: Vec) -> Vec:
+    return maximum(between_corners(corners, y, x), LEAST * inverse)
 
 
 @kernel
@@ -121,7 +110,7 @@ def second_difference(plane: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
 @kernel
 def smooth(y: int, x: int, inverse: Plane, roughness: Plane, spacing: int, result: Plane) -> None:
     centre = load(inverse, y, x)
-    gain = 1 / (CUTOFF * between_corners(roughness, y, x, centre))
+    gain = 1 / (CUTOFF * roughness_at(roughness, y, x, centre))
     total = weights = splat(0)
     for pair in range(4):
         dy = 0 if pair == 0 else spacing
@@ -160,7 +149,7 @@ def store_band(tensor: Plane, row: int, x: int, value: Vec, gain: Vec) -> None:
 def features(y: int, x: int, levels: Levels, unit: Plane, tensor: Plane, rows: int) -> None:
     """What the cleaner sees, one channel under the other. In a hole, all but the first are 0."""
     centre = load(levels.read, y, x)
-    gain = 1 / between_corners(unit, y, x, centre)
+    gain = 1 / roughness_at(unit, y, x, centre)
     store(tensor, y, x, where(known(centre), 0, 1))
     store(tensor, y + rows, x, where(known(centre), -0.5 * log(TYPICAL * centre * gain), 0))
     for axis in range(2):
@@ -184,8 +173,7 @@ class Bands:
 
         self.backend, self.shape = backend, shape
         self.levels = Levels(*(plane() for _ in Levels._fields))
-        blocks = -(-shape[0] // BLOCK), -(-shape[1] // BLOCK)
-        corners = blocks[0] + 1, blocks[1] + 1
+        blocks, corners = grids(shape)
         self.unit, sums = (
             backend.plane(corners),
             Sums(*(backend.plane(blocks) for _ in Sums._fields)),

@@ -9,7 +9,7 @@ from dsr_ros.compute.lanes import Plane, Vec, load, load_cells, minimum, store
 from dsr_ros.errors import DsrError
 from dsr_ros.models import cleaner
 from dsr_ros.models.cleaner import ERROR, FINEST_GATE, GATES, NOISE, RESIDUAL
-from dsr_ros.pipeline.bands import Bands, Levels, band, between_corners
+from dsr_ros.pipeline.bands import Bands, Levels, band, roughness_at
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.guard import limit_correction
 from dsr_ros.pipeline.head import own_value
@@ -47,7 +47,7 @@ def correct(
 ) -> None:
     """`Cleaner.depth` is the reference. Smoothing above 1 leads on to the smoothest level."""
     read = load(levels.read, y, x)
-    unit = between_corners(units, y, x, read)
+    unit = roughness_at(units, y, x, read)
     change = unit * own_value(answer.tensor, y, x, RESIDUAL, answer.rows)
     finest = own_value(answer.tensor, y, x, FINEST_GATE, answer.rows)
     change -= finest * band(levels.read, levels.after_1, y, x)
@@ -71,7 +71,7 @@ def correct(
 def measure(y: int, x: int, levels: Levels, units: Plane, cells: Estimate) -> None:
     """Without a cleaner, the roughness stands for the noise."""
     read = load(levels.read, y, x)
-    noise = between_corners(units, y, x, read)
+    noise = roughness_at(units, y, x, read)
     store(cells.inverse, y, x, read)
     store(cells.noise, y, x, noise)
     store(cells.error, y, x, noise)

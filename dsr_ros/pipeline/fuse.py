@@ -1,12 +1,13 @@
 """Stage: average each cell with what earlier frames saw of the same surface.
 
-History counts only where it agrees with the new frame to within the noise, so it can move a cell
-by no more than that. It never fills a hole.
+The difference from history has a wide part, which is what cleaning left of the noise's waves, and
+detail. Either counts only while it is within the noise, and history never fills a hole. Something
+new is detail that does not count, so it keeps its whole height over the surface behind it.
 """
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import Backend, Step, kernel
+from dsr_ros.compute.backend import Backend, Shape, Step, kernel
 from dsr_ros.compute.common import NAN, clamp, fill, otherwise
 from dsr_ros.compute.lanes import (
     Plane,
@@ -15,7 +16,6 @@ from dsr_ros.compute.lanes import (
     known,
     load,
     load_one,
-    maximum,
     minimum,
     splat,
     sqrt,
@@ -23,14 +23,14 @@ from dsr_ros.compute.lanes import (
     where,
 )
 from dsr_ros.geometry.projection import DeviceCamera, in_image, reproject
+from dsr_ros.pipeline.blocks import SAMPLES, between_corners, grids, sample_place
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.motion import Motion, bilinear
 
 LONGEST = 12.0  # frames that history may count for
-GATE = 1.4  # noises: history that differs by more loses weight,
-CLOSED = 1.8  # until it has none at this many gates
-ALONE = 1.2  # gates, for one cell's difference; the mean over the cells around it gets 1
-NEARER = 0.85  # the gate is narrower by this factor for a reading that is nearer than its history
+WIDE = 2.2  # noises: a cell that differs by this much has half its weight in the wide part
+OPEN, CLOSED = 1.0, 2.2  # noises of detail, between which its weight falls from all to none
+NEARER = 0.85  # both are lower by this factor for a reading that is nearer than its history
 
 
 class Track(NamedTuple):
@@ -42,46 +42,71 @@ class Track(NamedTuple):
 def look_back(
     y: int,
     x: int,
-    inverse: Plane,
+    cells: Estimate,
     camera: DeviceCamera,
     pose: Plane,
     trusted: Plane,
     past: Track,
     difference: Track,
 ) -> None:
-    """What must be added to each cell's 1/z to give its history's."""
-    now = load(inverse, y, x)
+    """How many noises nearer each cell's history is than its reading."""
+    now = load(cells.inverse, y, x)
     column, row, predicted = reproject(camera, pose, camera, y, x, now)
     seen = in_image(camera, column, row, 0.5) & (load_one(trusted, 0, 0) > 0)
     row = where(seen, clamp(row, 0, camera.height - 1.001), 0)
     column = where(seen, clamp(column, 0, camera.width - 1.001), 0)
+    noise = load(cells.noise, y, x)
     then = bilinear(past.inverse, row, column)
-    store(difference.inverse, y, x, where(seen, now * (then / predicted - 1), NAN))
+    store(
+        difference.inverse, y, x, where(seen, now * (then - predicted) / (predicted * noise), NAN)
+    )
     store(difference.count, y, x, gather(past.count, floor(row + 0.5), floor(column + 0.5)))
 
 
 @kernel
-def blend(y: int, x: int, difference: Track, cells: Estimate, past: Track) -> None:
-    error = load(cells.error, y, x)
-    gate = GATE * load(cells.noise, y, x)
-    own = load(difference.inverse, y, x)
-    limit = CLOSED * ALONE * gate
-    pooled = splat(0)
-    for dy in range(-1, 2):
-        for dx in range(-1, 2):
-            near = otherwise(load(difference.inverse, y + 2 * dy, x + 2 * dx), own)
-            pooled += clamp(near, -limit, limit)
-    gates = maximum(abs(own) * (1 / ALONE), abs(pooled) * (1.0 / 9)) / (
-        gate * where(own < 0, NEARER, 1)
-    )
+def sum_blocks(
+    y: int, x: int, difference: Plane, shape: Shape, sums: Plane, weights: Plane
+) -> None:
+    total = weight = splat(0)
+    for i in range(SAMPLES):
+        for j in range(SAMPLES):
+            row, column = sample_place(y, x, i, j, shape)
+            value = gather(difference, row, column)
+            square = value * value * (1 / (WIDE * WIDE))
+            w = otherwise(1 / (1 + square * square * square), 0)
+            total += w * otherwise(value, 0)
+            weight += w
+    store(sums, y, x, total)
+    store(weights, y, x, weight)
+
+
+@kernel
+def pool_blocks(y: int, x: int, sums: Plane, weights: Plane, wide: Plane) -> None:
+    """At the blocks' corners. Where few samples agree with their history, it fades to 0."""
+    total = splat(0)
+    weight = splat(SAMPLES)
+    for dy in range(-1, 1):
+        for dx in range(-1, 1):
+            total += load(sums, y + dy, x + dx)
+            weight += load(weights, y + dy, x + dx)
+    store(wide, y, x, total / weight)
+
+
+@kernel
+def blend(y: int, x: int, difference: Track, corners: Plane, cells: Estimate, past: Track) -> None:
+    wide = between_corners(corners, y, x)
+    detail = load(difference.inverse, y, x) - wide
+    size = abs(detail) * where(detail < 0, 1 / NEARER, 1)
+    agreement = otherwise(clamp((CLOSED - size) * (1 / (CLOSED - OPEN)), 0, 1), 0)
     count = load(difference.count, y, x)
-    agreement = clamp((CLOSED - gates) * (1 / (CLOSED - 1)), 0, 1)
-    weight = where(known(own * agreement), agreement * count / (count + 1), 0)
-    fused = load(cells.inverse, y, x) + weight * otherwise(own, 0)
+    weight = where(known(detail), count / (count + 1), 0)
+    change = weight * (wide + agreement * otherwise(detail, 0))
+    fused = load(cells.inverse, y, x) + change * load(cells.noise, y, x)
+    count = minimum(1 + agreement * count, LONGEST)
     store(cells.inverse, y, x, fused)
-    store(cells.error, y, x, error * sqrt(1 - weight))
+    store(cells.error, y, x, load(cells.error, y, x) / sqrt(count))
     store(past.inverse, y, x, fused)
-    store(past.count, y, x, minimum(1 / (1 - weight), LONGEST))
+    store(past.count, y, x, count)
 
 
 class History:
@@ -92,11 +117,15 @@ class History:
         )
         self.motion = motion = Motion(backend, camera, cells, self.past.inverse)
         self._forget = bind(fill, shape, self.past.inverse, NAN)
+        blocks, corners = grids(shape)
+        sums, weights, wide = backend.plane(blocks), backend.plane(blocks), backend.plane(corners)
         found = motion.pose, motion.trusted
         self.steps = [
             *motion.steps,
-            bind(look_back, shape, cells.inverse, camera, *found, self.past, difference),
-            bind(blend, shape, difference, cells, self.past),
+            bind(look_back, shape, cells, camera, *found, self.past, difference),
+            bind(sum_blocks, blocks, difference.inverse, shape, sums, weights),
+            bind(pool_blocks, corners, sums, weights, wide),
+            bind(blend, shape, difference, wide, cells, self.past),
         ]
 
     def reset(self) -> None:

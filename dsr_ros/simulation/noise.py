@@ -14,9 +14,11 @@ class Noise:
     """Heights are shares of the depth at a typical range, and widths are in pixels."""
 
     waves: tuple[tuple[float, float], ...] = ()  # the height and grain of each; grain 0.1 is white
+    windows: tuple[tuple[float, int, int], ...] = ()  # height, and the sides of a box that averages
     stretch: float = 1  # of the grain, across the image
     growth: float = 2  # the error in metres grows with the range to this power
     patchiness: float = 0  # how much the height varies across the image, as a logarithm
+    peakedness: float = 1  # above 1, high waves are higher than a normal distribution has them
     darkness: float = 0  # it grows with 1 / brightness to this power
     texture: float = 0  # bumps that follow the colour's edges
     stripes: float = 0  # offsets of bands of columns
@@ -27,7 +29,9 @@ class Noise:
     @property
     def height(self) -> float:
         """Its standard deviation at the typical range, roughly."""
-        return float(np.linalg.norm([*(height for height, _ in self.waves), self.step / 3.5]))
+        return float(
+            np.linalg.norm([*(part[0] for part in self.waves + self.windows), self.step / 3.5])
+        )
 
     def add(
         self, depth: np.ndarray, grey: np.ndarray, typical: float, rng: Generator
@@ -37,8 +41,13 @@ class Noise:
         error = np.zeros(shape, np.float32)
         for height, grain in self.waves:
             error += height * smooth_noise(shape, grain, rng, self.stretch if grain > 0.5 else 1)
+        for height, across, down in self.windows:
+            white = rng.standard_normal(shape, np.float32)
+            error += height * (across * down) ** 0.5 * cv2.blur(white, (across, down))
+        if self.peakedness != 1 and self.waves:
+            error *= (np.abs(error) / self.height + 0.3) ** (self.peakedness - 1)
         if self.patchiness:
-            error *= np.exp(self.patchiness * smooth_noise(shape, rng.uniform(10, 50), rng))
+            error *= np.exp(self.patchiness * smooth_noise(shape, log_uniform(rng, 6, 50), rng))
         brightness = (grey.astype(np.float32) + 20) / np.float32(grey.mean() + 20)
         error *= brightness**-self.darkness * inverse.clip(0.3, 3) ** (2 - self.growth)
         if self.texture:
@@ -73,15 +82,18 @@ def _with_driver(noise: Noise, rng: Generator, aligned: float = 0.4) -> Noise:
 
 def stereo(rng: Generator) -> Noise:
     """Wide waves, as a RealSense has."""
-    height, grain = log_uniform(rng, 0.001, 0.014), log_uniform(rng, 1.2, 11)
+    height = log_uniform(rng, 0.001, 0.03)
+    grain = rng.uniform(5, 13) if rng.random() < 0.5 else log_uniform(rng, 1.2, 8)
     noise = Noise(
         waves=(
             (height, grain),
+            (height * max(0, rng.uniform(-0.6, 0.7)), min(2 * grain, 18)),
             (height * rng.uniform(0, 0.45), grain * rng.uniform(0.3, 0.6)),
-            (height * log_uniform(rng, 0.02, 0.15), rng.uniform(0.1, 1.2)),
+            (height * log_uniform(rng, 0.01, 0.15), rng.uniform(0.1, 1.2)),
         ),
-        stretch=log_uniform(rng, 0.8, 1.4),
+        stretch=log_uniform(rng, 0.85, 1.7),
         patchiness=rng.uniform(0, 0.5),
+        peakedness=rng.uniform(0.7, 1.4),
         darkness=rng.uniform(-0.3, 0.5),
         texture=height * rng.uniform(-0.5, 0.5) * (rng.random() < 0.5),
         step=log_uniform(rng, 0.0004, 0.003) * (rng.random() < 0.7),
@@ -94,13 +106,19 @@ def structured_light(rng: Generator) -> Noise:
     step = log_uniform(rng, 0.0015, 0.014)
     noise = Noise(
         waves=(
-            (step * rng.uniform(0.15, 0.6), rng.uniform(0.5, 2)),
-            (step * rng.uniform(0, 0.3), rng.uniform(2, 6)),
-            (step * rng.uniform(0, 0.15), 0.1),
+            (step * log_uniform(rng, 0.04, 0.45), rng.uniform(0.5, 2.3)),
+            (step * rng.uniform(0, 0.3), rng.uniform(2, 7)),
+            (step * log_uniform(rng, 0.01, 0.12), 0.1),
         ),
-        patchiness=rng.uniform(0, 0.25),
+        windows=(  # the matcher's own, and streaks along columns and rows
+            (step * rng.uniform(0.05, 0.4), *rng.integers(3, 11, 2).tolist()),
+            (step * rng.uniform(0, 0.15), 1, int(rng.integers(3, 16))),
+            (step * rng.uniform(0, 0.1), int(rng.integers(3, 12)), 1),
+        ),
+        patchiness=rng.uniform(0, 0.3),
+        peakedness=rng.uniform(0.8, 1.3),
         stretch=log_uniform(rng, 0.7, 1.6),
-        stripes=step * rng.uniform(0, 0.3),
+        stripes=step * rng.uniform(0, 0.4),
         step=step,
     )
     return _with_driver(noise, rng)

@@ -49,7 +49,7 @@ class Room:
             self._mesh,
         )
         odds = 0.27, 0.2, 0.08, 0.2, 0.1, 0.12, 0.03
-        for _ in range(rng.integers(2, 20) if things is None else things):
+        for _ in range(round(log_uniform(rng, 2, 22)) if things is None else things):
             makers[rng.choice(len(makers), p=odds)](*self._place())
 
     def render(

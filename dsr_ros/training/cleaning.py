@@ -16,29 +16,29 @@ from dsr_ros.compute.lanes import Plane, load, store
 from dsr_ros.datasets import Scene
 from dsr_ros.models import cleaner
 from dsr_ros.models.modules import Network
-from dsr_ros.pipeline.bands import Bands, between_corners
+from dsr_ros.pipeline.bands import Bands, roughness_at
 from dsr_ros.simulation import sensors
 from dsr_ros.simulation.fields import log_uniform, smooth_noise
 from dsr_ros.training.chunks import Chunks, Sample
 
 _KINDS = {
-    "stereo": 0.36,
+    "stereo": 0.4,
     "structured light": 0.26,
-    "time of flight": 0.22,
+    "time of flight": 0.2,
     "lidar": 0.04,
-    "fine": 0.12,
+    "fine": 0.1,
 }
 _VIEWS = 4  # of each scene, by different cameras
 _NOISE_WINDOW = 10  # cells, over which the true noise is measured
 _FAINTEST, _USUAL = 2e-4, 3e-3  # noise as a share of the range
-_SLOPES = {1: 0.5, 4: 0.7}  # the weight of the error's differences over these distances
-_OBSTACLE = 2.5  # the weight of a faint thing, against its ground
+_SLOPES = {1: 0.6, 4: 1.0}  # the weight of the error's differences over these distances
+_OBSTACLE = 3.0  # the weight of a faint thing, against its ground
 _FREE_SPACE = 2.0  # the extra charge for depth that is farther than the truth by over a noise
 
 
 @kernel
 def _units(y: int, x: int, inverse: Plane, corners: Plane, unit: Plane) -> None:
-    store(unit, y, x, between_corners(corners, y, x, load(inverse, y, x)))
+    store(unit, y, x, roughness_at(corners, y, x, load(inverse, y, x)))
 
 
 class Encoder:
@@ -115,7 +115,9 @@ def simulate(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
     typical = float(np.nanmean(depth[::2, ::2])) if np.isfinite(depth[::2, ::2]).any() else 1.0
     truth[_blind_spots(depth.shape, rng)] = np.nan
     rise = _faint_things(depth.shape, rng)
-    truth = 1 / (1 / truth + np.float32(max(noise.height, 5 * _FAINTEST) / typical) * rise)
+    relief = log_uniform(rng, 0.1, 1) if rng.random() < 0.3 else 1  # planes stay planes
+    inverse = 1 + relief * (typical / truth - 1) + max(noise.height, 5 * _FAINTEST) * rise
+    truth = (typical / inverse).astype(np.float32)
     emphasis = np.where(rise > 3, np.float32(_OBSTACLE), np.float32(1))
     return noise.add(truth, grey, typical, rng), truth, emphasis
 
@@ -154,7 +156,9 @@ def _faint_things(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
             cv2.rectangle(
                 rise, start.tolist(), (start + rng.integers(1, 24, 2)).tolist(), height, -1
             )
-    if rng.random() < 0.25:
+    if rng.random() < 0.3:  # what is thinner than a cell is hit only here and there
+        rise *= (1.5 + 2 * smooth_noise(shape, rng.uniform(0.5, 3), rng)).clip(0, 1)
+    elif rng.random() < 0.3:
         rise = cv2.GaussianBlur(rise, (0, 0), rng.uniform(0.5, 1.5))
     if rng.random() < 0.15:  # a patch of ribs, as on a basket or a keyboard
         y, x = np.indices(shape, np.float32)
