@@ -39,7 +39,7 @@ setup(
         "coverage>=7.6.1",  # Numba fails to import beside an older one, and apt's colcon brings one
         "jinja2>=3.0.3",
         "lz4>=4.3.2",
-        "numba>=0.60,<0.69",
+        "numba>=0.61,<0.69",
         "numpy>=1.26",
         "onnxruntime>=1.18",
         "opencv-contrib-python-headless>=4.11.0.86",
