@@ -3,8 +3,8 @@
 At a depth edge, a pixel may lie behind its own cell's reading only if
 - at least two of its 3x3 readings are that far, so a far speckle never grows;
 - and, where the cell could be a thing of its own, the colour puts the pixel with those readings.
-A cell is such a thing if it is thin, or lies between a nearer and a farther surface. The middle
-of a thin cell stays in any case.
+A cell is such a thing if it is thin, or lies between a nearer and a farther surface. A thin cell
+that colour has argued away still keeps its middle.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from dsr_ros.compute.backend import Step, kernel
 from dsr_ros.compute.common import INF, clamp, locate, locate_row
 from dsr_ros.compute.lanes import (
+    Mask,
     Plane,
     Vec,
     anywhere,
@@ -26,13 +27,14 @@ from dsr_ros.compute.lanes import (
 from dsr_ros.pipeline.color import Channels, color_distance
 from dsr_ros.pipeline.edges import EDGE
 from dsr_ros.pipeline.frame import Estimate, Frame
-from dsr_ros.pipeline.snap import JUMP
+from dsr_ros.pipeline.snap import JUMP, Pixels, nearest_pixel
 
 CLEAR = 4.0  # noises: what stands out by this much is there
 MOST_NEARER = 6.0  # noises, that cleaning may bring a reading nearer by
 MOST_CORRECTION = 0.15  # of the range, whatever the noise
 COLOR_MARGIN = 60.0  # squared levels: colours that differ by less are alike
-THIN, BETWEEN = 2.0, 1.0  # kinds of cell
+SUNK = 0.1  # of what stands clear: a thin cell with no pixel this near its reading is lost
+BETWEEN, THIN, LOST = 1.0, 2.0, 3.0  # kinds of cell
 
 
 @kernel
@@ -67,16 +69,49 @@ def drops(inverse: Plane, y: int, x: int, dy: int, dx: int) -> tuple[Vec, Vec, V
 
 
 @kernel
-def classify(y: int, x: int, cells: Estimate, edge: Plane, kinds: Plane) -> None:
+def narrow(inverse: Plane, y: int, x: int, dy: int, dx: int, clear: Vec) -> Mask:
+    _back, _ahead, wide_back, wide_ahead = drops(inverse, y, x, dy, dx)
+    return (wide_back > clear) & (wide_ahead > clear)
+
+
+@kernel
+def thin(inverse: Plane, y: int, x: int, dy: int, dx: int, clear: Vec) -> Mask:
+    """Narrow along an axis, and not just a tooth on the ragged edge of something wider."""
+    result = narrow(inverse, y, x, dy, dx, clear)
+    if anywhere(result):
+        centre = load(inverse, y, x)
+        for side in range(2):
+            down = (2 * side - 1) * dx
+            across = (2 * side - 1) * dy
+            root = abs(load(inverse, y + down, x + across) - centre) < clear
+            root = root & ~narrow(inverse, y + down, x + across, dy, dx, clear)
+            tip = centre - load(inverse, y - down, x - across) > 0.02 * JUMP * centre
+            for step in range(2):
+                beside = load(
+                    inverse, y - down + (2 * step - 1) * dy, x - across + (2 * step - 1) * dx
+                )
+                tip = tip & (centre - beside > clear)
+            result = result & ~(root & tip)
+    return result
+
+
+@kernel
+def classify(
+    y: int, x: int, cells: Estimate, edge: Plane, depth: Plane, result: Pixels, kinds: Plane
+) -> None:
     kind = splat(0)
-    if anywhere(load(edge, y, x) > 0):
+    at_edge = load(edge, y, x) > 0
+    if anywhere(at_edge):
         centre = load(cells.inverse, y, x)
         clear = clamp(CLEAR * load(cells.noise, y, x), 0.5 * EDGE * centre, 0.01 * JUMP * centre)
         for axis in range(2):
-            back, ahead, wide_back, wide_ahead = drops(cells.inverse, y, x, axis, 1 - axis)
+            back, ahead, _back, _ahead = drops(cells.inverse, y, x, axis, 1 - axis)
             between = (back * ahead < 0) & (minimum(abs(back), abs(ahead)) > 0.01 * JUMP * centre)
-            thin = (wide_back > clear) & (wide_ahead > clear)
-            kind = maximum(where(thin, THIN, where(between, BETWEEN, 0)), kind)
+            kind = maximum(where(between, BETWEEN, 0), kind)
+            kind = where(at_edge & thin(cells.inverse, y, x, axis, 1 - axis, clear), THIN, kind)
+        if anywhere(kind == THIN):
+            lost = nearest_pixel(result, y, x) > load(depth, y, x) + 100 * SUNK * clear / centre
+            kind = where(lost & (kind == THIN), LOST, kind)
     store(kinds, y, x, kind)
 
 
@@ -99,7 +134,7 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
     own += load_cells(cells.slope_y, row, first, offset) * v
     kind = load_cells(cells.kind, row, first, offset)
     value = load(result, y, x)
-    behind = value > own + where(kind == THIN, 0, JUMP)
+    behind = value > own + where(kind >= THIN, 0, JUMP)
     if anywhere(behind):
         support = splat(0)
         nearest = own
@@ -114,7 +149,8 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
                 to_near = minimum(where(reading < own - JUMP, distance, INF), to_near)
                 nearest = minimum(reading, nearest)
         middle = maximum(abs(u), abs(v)) * scale < 0.75
-        thin_stays = (kind == THIN) & (middle | ~(to_far + COLOR_MARGIN < to_own))
+        thin_stays = (kind >= THIN) & (to_far + COLOR_MARGIN >= to_own)
+        thin_stays = thin_stays | (middle & (kind == LOST))
         between_stays = (kind == BETWEEN) & (to_far > 2 * to_own + COLOR_MARGIN)
         goes_nearer = between_stays & (to_near < 2 * to_own + COLOR_MARGIN)
         stays = thin_stays | between_stays | (support < 2)
@@ -126,8 +162,17 @@ def guard(frame: Frame) -> list[Step]:
         return []
     bind, surface, kinds = frame.backend.bind, frame.surface, frame.plane("kinds", frame.cells)
     cells = Readings(surface.depth, surface.slope_x, surface.slope_y, kinds, frame.color.cells)
+    pixels = Pixels(frame.depth, frame.scale, *frame.pixels)
     protecting = cells, frame.color.fine, frame.scale, frame.depth
     return [
-        bind(classify, frame.cells, frame.estimate, frame.edges.quadrics.edge, kinds),
+        bind(
+            classify,
+            frame.cells,
+            frame.estimate,
+            frame.edges.quadrics.edge,
+            surface.depth,
+            pixels,
+            kinds,
+        ),
         bind(protect, frame.pixels, *protecting, tiles=frame.edges.tiles.edges),
     ]

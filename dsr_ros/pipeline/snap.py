@@ -4,6 +4,8 @@ Each pixel goes to the surface of one of its 3x3 readings, and to their plane if
 A thin near object that has vanished gets the middle of its cells back.
 """
 
+from typing import NamedTuple
+
 from dsr_ros.compute.backend import Step, kernel
 from dsr_ros.compute.common import INF, NAN, clamp, locate, locate_row, otherwise
 from dsr_ros.compute.lanes import (
@@ -77,18 +79,27 @@ def thin(depth: Plane, y: int, x: int, dy: int, dx: int) -> Mask:
     return result
 
 
+class Pixels(NamedTuple):
+    depth: Plane
+    scale: int
+    height: int
+    width: int
+
+
 @kernel
-def survey(
-    y: int,
-    x: int,
-    depth: Plane,
-    reach: Plane,
-    lost: Plane,
-    result: Plane,
-    scale: int,
-    height: int,
-    width: int,
-) -> None:
+def nearest_pixel(pixels: Pixels, y: int, x: int) -> Vec:
+    """The least depth among a cell's pixels."""
+    nearest = splat(INF)
+    for dy in range(pixels.scale):
+        row = minimum(y * pixels.scale + dy, pixels.height - 1)
+        for dx in range(pixels.scale):
+            column = minimum(columns(x) * pixels.scale + dx, pixels.width - 1)
+            nearest = minimum(gather(pixels.depth, row, column), nearest)
+    return nearest
+
+
+@kernel
+def survey(y: int, x: int, depth: Plane, result: Pixels, reach: Plane, lost: Plane) -> None:
     """How thick each reading's surface is (NaN for a mixed pixel), and if the result lacks it."""
     centre = load(depth, y, x)
     slope_x, mixed_x = along(depth, y, x, 0, 1)
@@ -104,11 +115,7 @@ def survey(
     mixed = mixed_x | mixed_y
     missed = (thin(depth, y, x, 0, 1) | thin(depth, y, x, 1, 0)) & ~mixed
     if anywhere(missed):
-        for dy in range(scale):
-            row = minimum(y * scale + dy, height - 1)
-            for dx in range(scale):
-                pixel = gather(result, row, minimum(columns(x) * scale + dx, width - 1))
-                missed = missed & (pixel > centre + JUMP)
+        missed = missed & (nearest_pixel(result, y, x) > centre + JUMP)
     store(reach, y, x, where(mixed, NAN, thickness))
     store(lost, y, x, where(missed, 1, 0))
 
@@ -159,6 +166,8 @@ def snap(frame: Frame) -> list[Step]:
     findings = [frame.plane(name, frame.cells) for name in ("thickness", "lost")]
     cells = depth, slope_x, slope_y, bend, *findings
     return [
-        bind(survey, frame.cells, depth, *findings, frame.depth, frame.scale, *frame.pixels),
+        bind(
+            survey, frame.cells, depth, Pixels(frame.depth, frame.scale, *frame.pixels), *findings
+        ),
         bind(clamp_to_surfaces, frame.pixels, *cells, frame.scale, frame.depth, tiles=frame.tiles),
     ]
