@@ -37,6 +37,10 @@ class Recording:
     calibrated: bool = True  # if not, the focal length is a guess
 
 
+def is_recording(path: Path) -> bool:
+    return is_bag(path) or tum.holds(path)
+
+
 @contextmanager
 def open_recording(
     path: Path, settings: Settings, poses: Path | None = None, tracked: bool = True

@@ -109,6 +109,10 @@ def classify(
             between = (back * ahead < 0) & (minimum(abs(back), abs(ahead)) > 0.01 * JUMP * centre)
             kind = maximum(where(between, BETWEEN, 0), kind)
             kind = where(at_edge & thin(cells.inverse, y, x, axis, 1 - axis, clear), THIN, kind)
+        crossing = narrow(cells.inverse, y, x, 1, 1, clear) & narrow(
+            cells.inverse, y, x, 1, -1, clear
+        )
+        kind = where(at_edge & crossing, THIN, kind)  # of two wires
         if anywhere(kind == THIN):
             lost = nearest_pixel(result, y, x) > load(depth, y, x) + 100 * SUNK * clear / centre
             kind = where(lost & (kind == THIN), LOST, kind)
@@ -149,9 +153,10 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
                 to_near = minimum(where(reading < own - JUMP, distance, INF), to_near)
                 nearest = minimum(reading, nearest)
         middle = maximum(abs(u), abs(v)) * scale < 0.75
-        thin_stays = (kind >= THIN) & (to_far + COLOR_MARGIN >= to_own)
-        thin_stays = thin_stays | (middle & (kind == LOST))
-        between_stays = (kind == BETWEEN) & (to_far > 2 * to_own + COLOR_MARGIN)
+        distinct = to_far > 2 * to_own + COLOR_MARGIN  # the pixel has its own cell's colour
+        unseen = maximum(to_far, to_own) < COLOR_MARGIN
+        thin_stays = ((kind >= THIN) & (distinct | unseen)) | (middle & (kind == LOST))
+        between_stays = (kind == BETWEEN) & distinct
         goes_nearer = between_stays & (to_near < 2 * to_own + COLOR_MARGIN)
         stays = thin_stays | between_stays | (support < 2)
         store(result, y, x, where(behind & stays, where(goes_nearer, nearest, own), value))

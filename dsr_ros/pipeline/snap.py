@@ -41,8 +41,8 @@ def along(depth: Plane, y: int, x: int, dy: int, dx: int) -> tuple[Vec, Mask]:
     last = load(depth, y + 2 * dy, x + 2 * dx) - centre
     slope = minimum(abs(before), minimum(abs(after), INF))
     slope = minimum(abs(first - before), minimum(abs(last - after), slope))
-    zigzag = (before * after > 0) & (slope > JUMP)  # as the wires and gaps of a mesh do
-    slope = where((slope < INF) & ~zigzag, slope, 0)
+    steady = (before * after < 0) | (before * (first - before) > 0) | (after * (last - after) > 0)
+    slope = where((slope < JUMP) | steady, slope, 0)  # a mesh's wires and gaps make no slope
     mixed = (before * after < 0) & (minimum(abs(before), abs(after)) > JUMP + 3 * slope)
     return slope, mixed
 

@@ -32,6 +32,7 @@ _VIEWS = 4  # of each scene, by different cameras
 _NOISE_WINDOW = 10  # cells, over which the true noise is measured
 _FAINTEST, _USUAL = 2e-4, 3e-3  # noise as a share of the range
 _SLOPES = {1: 0.6, 4: 1.0}  # the weight of the error's differences over these distances
+_UNRELATED = 0.08  # a reference this far from a reading is of another surface
 _OBSTACLE = 3.0  # the weight of a faint thing, against its ground
 _FREE_SPACE = 2.0  # the extra charge for depth that is farther than the truth by over a noise
 
@@ -93,7 +94,8 @@ class CleaningChunks(Chunks):
         return Encoder((2 * self.size, 2 * self.size))
 
     def samples(self, scene: Scene, rng: Generator) -> list[Sample]:
-        views = (simulate(scene, 2 * self.size, rng) for _ in range(_VIEWS))
+        make = simulate if scene.sensed is None else replay
+        views = (make(scene, 2 * self.size, rng) for _ in range(_VIEWS))
         return [part for view in views for part in quarters(self._encode(*view), self.size)]
 
 
@@ -118,8 +120,23 @@ def simulate(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
     relief = log_uniform(rng, 0.1, 1) if rng.random() < 0.3 else 1  # planes stay planes
     inverse = 1 + relief * (typical / truth - 1) + max(noise.height, 5 * _FAINTEST) * rise
     truth = (typical / inverse).astype(np.float32)
-    emphasis = np.where(rise > 3, np.float32(_OBSTACLE), np.float32(1))
-    return noise.add(truth, grey, typical, rng), truth, emphasis
+    return noise.add(truth, grey, typical, rng), truth, _emphasis(rise)
+
+
+def replay(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
+    """`simulate`, for a scene with a real sensor's reading. The same faint things go into both."""
+    assert scene.sensed is not None
+    read, truth = _window([scene.sensed, scene.depth], size, 1, rng, turns=0)
+    error = np.abs(read / truth - 1)
+    if not (agrees := error < _UNRELATED).any():
+        return read, np.full_like(read, np.nan)
+    rise = _faint_things(read.shape, rng)
+    nearer = 1 + np.float32(1.25 * error[agrees].mean() + _FAINTEST) * rise
+    return read / nearer, np.where(agrees, truth, np.nan) / nearer, _emphasis(rise)
+
+
+def _emphasis(rise: np.ndarray) -> np.ndarray:
+    return np.where(rise > 3, np.float32(_OBSTACLE), np.float32(1))
 
 
 def _blind_spots(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
@@ -133,11 +150,13 @@ def _blind_spots(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
     return holes
 
 
-def _window(images: Sequence[np.ndarray], size: int, step: int, rng: Generator) -> list[np.ndarray]:
+def _window(
+    images: Sequence[np.ndarray], size: int, step: int, rng: Generator, turns: float = 0.3
+) -> list[np.ndarray]:
     """The same random square of every `step`th pixel, mirrored where an image is too small."""
     flip = rng.choice([-1, 1], 2) * step
     images = [image[:: flip[0], :: flip[1]] for image in images]
-    images = [image.T for image in images] if rng.random() < 0.3 else images
+    images = [image.T for image in images] if rng.random() < turns else images
     y, x = (rng.integers(max(side - size, 0) + 1) for side in images[0].shape)
     parts = [image[y : y + size, x : x + size] for image in images]
     return [np.pad(part, [(0, size - side) for side in part.shape], "reflect") for part in parts]

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import io
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,12 @@ def export(
         edges_only=recipe.edges_only and name != cleaner.NAME,
     )
     install(recipe, folder, name, graph, files)
+
+
+def copy_networks(model: Model, names: Iterable[Name], recipe: Recipe, folder: Path) -> None:
+    for name in names:
+        files = {suffix: model.read(name, suffix) for suffix in model.graph(name).sha256}
+        install(recipe, folder, name, model.graph(name), files)
 
 
 def install(

@@ -18,7 +18,7 @@ from dsr_ros.training.checkpoint import Checkpoint
 from dsr_ros.training.chunks import Origin
 from dsr_ros.training.cleaning import CleaningChunks
 from dsr_ros.training.enlarging import EnlargingChunks
-from dsr_ros.training.export import export, install
+from dsr_ros.training.export import copy_networks, export
 from dsr_ros.training.loop import Run
 from dsr_ros.training.process_group import ProcessGroup
 from dsr_ros.training.recipe import Recipe
@@ -39,9 +39,7 @@ def train(
     """
     if unknown := [name for name in names if name not in recipe.schedules]:
         raise DsrError(f"the recipe has scales {list(recipe.schedules)}, not {unknown}")
-    progress = folder / "training"
-    if folder.exists() and any(folder.iterdir()) and not progress.is_dir():
-        raise DsrError(f"{folder} is not empty, and holds no run to resume")
+    progress = claim(folder)
     present = Model.load(folder, unfinished=True) if (folder / DESCRIPTION).exists() else None
     for model in (init, present):
         if model and (model.architecture, model.domain) != (recipe.architecture, recipe.domain):
@@ -64,11 +62,19 @@ def train(
         if group.leads:
             export(network, example, recipe, name, folder)
     if init and group.leads:
-        for name in set(init.names) - set(Model.load(folder, unfinished=True).names):
-            files = {suffix: init.read(name, suffix) for suffix in init.graph(name).sha256}
-            install(recipe, folder, name, init.graph(name), files)
+        copy_networks(
+            init, set(init.names) - set(Model.load(folder, unfinished=True).names), recipe, folder
+        )
     group.disband()
     torch.set_flush_denormal(False)
+
+
+def claim(folder: Path) -> Path:
+    """Where a run keeps its checkpoints and curves. Refuses a folder that holds other things."""
+    progress = folder / "training"
+    if folder.exists() and any(folder.iterdir()) and not progress.is_dir():
+        raise DsrError(f"{folder} is not empty, and holds no run to resume")
+    return progress
 
 
 def _split(
