@@ -15,8 +15,8 @@
     radial: auto             # The input is range along the ray, not z
     min_range: auto          # Nearer readings are invalid (m)
     max_range: auto          # Farther readings are invalid (m)
-    depth_rectified: auto    # The depth is rectified; auto: if its topic says rect
-    color_rectified: auto    # The colour is rectified; auto: if its topic says rect
+    depth_rectified: auto    # The depth is rectified; auto: by its camera_info and name
+    color_rectified: auto    # The colour is rectified; auto: by its camera_info and name
     extrinsics: auto         # The depth camera's pose in the colour camera's frame; auto: from TF
 
     # Time

@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 PROBE = """
@@ -40,6 +42,13 @@ def test_the_wheel_holds_everything_and_works_on_its_own(tmp_path):
 
     assert files(target) == files(source)
     assert (target / "share" / "dsr_ros" / "config" / "cameras" / "zed.yaml").is_file()
+    (installed,) = metadata.distributions(path=[str(target)])
+    cupy = [Requirement(text) for text in installed.requires if text.startswith("cupy")]
+    for each in cupy:  # 14 is the first with the ctk extra, and needs NumPy 2, which JetPack lacks
+        jetson = each.marker.evaluate({"extra": "jetson"})
+        assert ("13.6" in each.specifier, "14.0" in each.specifier) == (jetson, not jetson)
+        assert bool(each.extras) != jetson
+    assert len(cupy) == 3
     run(sys.executable, "-c", PROBE, target)
     np.save(tmp_path / "depth.npy", np.full((12, 16), 1500, np.uint16))
     run(target / "bin" / "dsr", "upsample", "depth.npy", "--scale", "2", "-o", "out.npy")

@@ -126,7 +126,7 @@ class Playback:
         return DecodedPair.decode(pair, self._calibration)
 
     def _pairs(self, records: Iterable[Record]) -> Iterator[Pair]:
-        pairer, release = Pairer(self.source.settings), self._calibration.release
+        pairer, release = Pairer(self.source.settings), self._calibration.infos.release
         for record in records:
             if (topic := self.reader.topic_of(record)) not in self.topics:
                 continue

@@ -1,24 +1,20 @@
 """What is known of a camera pair so far, and the Rig that follows from it for each frame."""
 
 import math
-from collections import deque
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dsr_ros.geometry import Rig
 from dsr_ros.messages.errors import CalibrationError
-from dsr_ros.messages.infos import InfoHistory
+from dsr_ros.messages.extrinsics import check_baseline, rectifying_turn, with_stereo_shifts
+from dsr_ros.messages.infos import CameraInfos
 from dsr_ros.messages.jitter import steadied
 from dsr_ros.messages.lenses import Evidence, Optics, optics_alone, optics_of_pair
 from dsr_ros.messages.pairing import Pair
 from dsr_ros.messages.topics import Source, fits_color
 from dsr_ros.messages.transforms import TransformTree, pose_matrix
 from dsr_ros.settings.preset import GENERIC, Preset
-
-_MOST_HELD = 3  # pairs that may wait for their camera_info
-_TOGETHER = 0.001  # metres; no two cameras are closer
 
 
 class Calibrated(NamedTuple):
@@ -51,37 +47,15 @@ class Calibration:
         self.tree = TransformTree()
         self.wanted: tuple[str, str] | None = None  # the frames that TF has to join
         self.recorded_unit: float | None = None  # set by a recording that states one
-        self._infos = {topic: InfoHistory() for topic in (source.depth_info, source.color_info)}
-        self._held: deque[Pair] = deque()
+        self.infos = CameraInfos(source)
         self._grids: dict[tuple[int, int], tuple[tuple[int, ...] | None, str]] = {}
         self._rig: Rig | None = None
 
     def add(self, topic: str, message: Any) -> None:
-        if topic in self._infos:
-            self._infos[topic].add(message)
-        elif topic in self.source.calibration:
+        if topic in self.source.tf_static or topic in self.source.tf:
             self.tree.add(message, priority=topic.count("/"))  # a robot's own beats the global
-
-    def release(self, pairs: Iterable[Pair] = (), arrived_before: float = -math.inf) -> list[Pair]:
-        """These pairs and earlier ones, in order, as far as their camera_infos have come.
-
-        Most drivers send one after each image. None waits that arrived before the given time.
-        """
-        held, ready = self._held, []
-        held.extend(pairs)
-        while held:
-            images = (
-                (self.source.depth_info, held[0].depth),
-                (self.source.color_info, held[0].color),
-            )
-            present = [(self._infos[topic], image) for topic, image in images if image is not None]
-            patient = len(held) <= _MOST_HELD and held[0].arrival >= arrived_before
-            if patient and any(infos.awaits(image) for infos, image in present):
-                break
-            for infos, image in present:
-                infos.passed(image)
-            ready.append(held.popleft())
-        return ready
+        else:
+            self.infos.add(topic, message)
 
     @property
     def unit(self) -> float | None:
@@ -130,7 +104,7 @@ class Calibration:
     def _depth_evidence(self, pair: Pair, depth: np.ndarray) -> tuple[Evidence, Preset]:
         """What is known of the depth image, and the preset that this bears out."""
         source = self.source
-        info = self._info(source.depth_info, pair.depth)
+        info = self.infos.of(source.depth_info, pair.depth)
         frame_id = _frame_id(pair.depth) or _frame_id(info)
         identified = source.identified or source.preset.owns(frame_id)
         image = Evidence(
@@ -156,7 +130,7 @@ class Calibration:
         self, pair: Pair, color: np.ndarray | None, depth: Evidence, preset: Preset
     ) -> _Guide:
         source = self.source
-        info = self._info(source.color_info, pair.color)
+        info = self.infos.of(source.color_info, pair.color)
         # While colour is away, depth stays on the grid of the last colour image.
         size = info.width, info.height
         grid = self._grids.get(size, (None, ""))
@@ -174,18 +148,16 @@ class Calibration:
         )
         of_depth, of_color = optics_of_pair(depth, image)
         self._grids = {size: (shape, name)}
-        matrix = self._extrinsics(frame_id, depth.frame_id)
-        if not self.settings.extrinsics and frame_id != depth.frame_id:
-            _check_baseline(matrix, of_depth, of_color, preset)
-        elif not self.settings.extrinsics and of_depth.rectified != of_color.rectified:
-            # A stereo camera's raw and rectified images share a frame id, but not a direction.
-            matrix[:3, :3] = of_color.turn if of_color.rectified else of_depth.turn.T
-        matrix[:3, 3] += (*of_color.shift, 0) - matrix[:3, :2] @ of_depth.shift
-        return _Guide(of_depth, of_color, frame_id, matrix)
-
-    def _extrinsics(self, target: str, frame: str) -> np.ndarray:
         if self.settings.extrinsics:
-            return pose_matrix(self.settings.extrinsics)
+            pose = pose_matrix(self.settings.extrinsics)
+        elif frame_id and frame_id == depth.frame_id:
+            pose, self.wanted = rectifying_turn(of_depth, of_color), None
+        else:
+            pose = self._look_up(frame_id, depth.frame_id)
+            check_baseline(pose, of_depth, of_color, preset)
+        return _Guide(of_depth, of_color, frame_id, with_stereo_shifts(pose, of_depth, of_color))
+
+    def _look_up(self, target: str, frame: str) -> np.ndarray:
         self.wanted = target, frame
         matrix = self.tree.lookup(*self.wanted)
         if matrix is None:
@@ -194,11 +166,6 @@ class Calibration:
                 "publish one, or set the parameter extrinsics"
             )
         return matrix
-
-    def _info(self, topic: str, image: Any) -> Any:
-        if (info := self._infos[topic].of(image)) is None:
-            raise CalibrationError(f"no calibration has arrived on {topic}")
-        return info
 
     def _setting(self, name: str, preset: Preset) -> Any:
         own = getattr(self.settings, name)
@@ -209,22 +176,6 @@ class Calibration:
         near = self._setting("min_range", preset) or 0.0
         far = self._setting("max_range", preset) or math.inf
         return (near, far) if near < far else self._range(GENERIC)
-
-
-def _check_baseline(extrinsics: np.ndarray, depth: Optics, color: Optics, preset: Preset) -> None:
-    """Refuse a transform between two frames that the rest of the evidence contradicts."""
-    apart = np.linalg.norm(extrinsics[:3, 3]) > _TOGETHER
-    if preset.baseline and not apart:
-        raise CalibrationError(
-            f"TF puts depth and colour in one place, but a {preset.name}'s cameras are "
-            f"{abs(preset.baseline) * 1000:g} mm apart, so its driver has no calibration of their "
-            f"pose; calibrate it, or set extrinsics to [{preset.baseline}, 0, 0, 0, 0, 0, 1]"
-        )
-    if apart and depth.camera.distortion and depth.camera == color.camera:
-        raise CalibrationError(
-            "depth has the colour camera's very lens, as if aligned to it, but TF puts it in "
-            "another place; set extrinsics, to [0, 0, 0, 0, 0, 0, 1] if it is aligned"
-        )
 
 
 def _frame_id(message: Any) -> str:

@@ -8,6 +8,7 @@ from dsr_ros.geometry.sensor import SATURATED
 from dsr_ros.messages.errors import ImageError
 
 _IMPLAUSIBLE = 100  # metres
+_UNUSUAL = 10  # metres; few cameras with 16-bit depth see so far
 
 
 def as_float(depth: np.ndarray, stated: float | None) -> np.ndarray:
@@ -41,8 +42,15 @@ def check_metres(depth: np.ndarray, stated: float | None) -> None:
 
 
 def range_problem(depth: np.ndarray, rig: Rig) -> str:
-    """What to tell the user if the rig's range limits remove most readings; otherwise empty."""
+    """What to tell the user if most readings are out of range; otherwise empty."""
     metres = _readings(depth) * rig.metres_per_unit(depth.dtype)
+    unchecked = depth.dtype == np.uint16 and rig.unit is None and rig.max_range == np.inf
+    if unchecked and np.count_nonzero(metres > _UNUSUAL) > metres.size / 2:
+        return (
+            f"most readings are out of range for a usual camera: they lie around "
+            f"{np.median(metres):.2f} m; give depth_unit:=0.0001 if they are tenths of a "
+            "millimetre, or depth_unit:=0.001 if they are right"
+        )
     if np.count_nonzero((metres < rig.min_range) | (metres > rig.max_range)) <= metres.size / 2:
         return ""
     return (

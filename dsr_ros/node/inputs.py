@@ -88,7 +88,7 @@ class Synchronizer(SimpleFilter):
         self, calibration: Calibration, depth: SimpleFilter, color: SimpleFilter | None
     ) -> None:
         super().__init__()
-        self._calibration, source = calibration, calibration.source
+        self._infos, source = calibration.infos, calibration.source
         self._pairer = Pairer(source.settings, _PAIRING_QUEUE, live=True)
         self._wait = source.settings.color_wait
         depth.registerCallback(self._add, self._pairer.add_depth)
@@ -98,7 +98,7 @@ class Synchronizer(SimpleFilter):
     def release(self, ready: list[Pair]) -> None:
         """Signal these pairs, and depth that has waited long enough for colour or camera_info."""
         overdue = time.monotonic() - self._wait
-        for pair in self._calibration.release(ready + self._pairer.flush(overdue), overdue):
+        for pair in self._infos.release(ready + self._pairer.flush(overdue), overdue):
             self.signalMessage(pair)
 
     def _add(self, message: Any, add: Callable[[Any, float], list[Pair]]) -> None:

@@ -5,6 +5,7 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.parameter import Parameter
 
 from dsr_ros.errors import DsrError
+from dsr_ros.messages import Source
 from dsr_ros.node.diagnosis import ERROR, OK, WARN, figures, judge
 from dsr_ros.node.finder import Finder
 from dsr_ros.node.health import gist
@@ -34,16 +35,24 @@ class DepthUpsampler(ConfiguredNode):
         self._worker.run()
 
     def _follow(self) -> None:
-        # Once a camera has delivered, the node stays with it: another is no substitute.
-        if self._inputs is None or not self._inputs.followers["depth"].rate.total:
-            source = self._finder.look(self.settings)
-            if source and (self._inputs is None or source != self._inputs.source):
-                if self._inputs:
-                    self._inputs.close()
-                self._inputs = Inputs(self, source, self._worker.backlog.put)
-                self.get_logger().info(f"using the {source}")
+        if source := self._new_source():
+            if self._inputs:
+                self._inputs.close()
+            self._inputs = Inputs(self, source, self._worker.backlog.put)
+            self.get_logger().info(f"using the {source}")
         if self._inputs and self._worker.path:
             self._inputs.follow(resting=not self._worker.needed)
+
+    def _new_source(self) -> Source | None:
+        """Once a camera has delivered, the node stays with it: another is no substitute."""
+        current = self._inputs.source if self._inputs else None
+        if not (current and self._inputs and self._inputs.followers["depth"].rate.total):
+            found = self._finder.look(self.settings)
+            return found if found != current else None
+        if current.color or self.settings.scale:
+            return None
+        found = self._finder.look(self.settings)  # in the depth view, its colour may start later
+        return found if found and found.color and found.depth == current.depth else None
 
     def _report(self) -> None:
         if self._inputs is None:

@@ -115,10 +115,10 @@ class Settings:
         None, float, "Farther readings are invalid (m)", 1e-3, 1e4, live=True
     )
     depth_rectified: bool | None = _setting(
-        None, bool, "The depth is rectified; auto: if its topic says rect"
+        None, bool, "The depth is rectified; auto: by its camera_info and name"
     )
     color_rectified: bool | None = _setting(
-        None, bool, "The colour is rectified; auto: if its topic says rect"
+        None, bool, "The colour is rectified; auto: by its camera_info and name"
     )
     extrinsics: tuple[float, ...] | None = _setting(
         None, tuple, "The depth camera's pose in the colour camera's frame; auto: from TF"

@@ -49,6 +49,21 @@ def test_a_driver_is_found_unaided_and_shows_the_scene(run, name):
     judge(DRIVERS[name], image, info, color)
 
 
+@pytest.mark.parametrize(
+    ("driver", "mistake"),
+    [
+        (REALSENSE, "--color-rectified"),
+        (IFM, "--depth-rectified"),
+        (KINECT2, "--depth-topic=/kinect2/sd/image_depth"),
+        (KINECT2, "--extrinsics=[-0.052,0,0,0,0,0,1]"),
+    ],
+)
+def test_the_scene_shows_a_wrong_lens_bias_or_pose(run, driver, mistake):
+    (output,) = run([driver.frame()], mistake)
+    with pytest.raises(AssertionError):
+        judge(driver, *output)
+
+
 @pytest.mark.parametrize("name", ["azure_kinect", "ifm", "realsense aligned"])
 def test_the_raw_grid_comes_with_a_lens_that_opencv_understands(run, name):
     judge(DRIVERS[name], *run([DRIVERS[name].frame()], "--no-rectify")[0])
@@ -68,6 +83,12 @@ def test_the_settings_in_force_are_told_once(run, capsys):
     (line,) = [line for line in capsys.readouterr().out.splitlines() if "preset" in line]
     for fact in "preset ifm", "radial", "0.05 to 10 m", "inverse lens", "model:=sensor":
         assert fact in line
+
+
+@pytest.mark.parametrize("others", [(), ORBBEC.others], ids=["unidentified", "identified"])
+def test_tenths_of_a_millimetre_do_not_pass_in_silence(run, capsys, others):
+    run([replace(ORBBEC, size=10, others=others).frame()])
+    assert re.search("most readings are out of range.*depth-unit", capsys.readouterr().out)
 
 
 RENAMED_IFM = IFM.changed({"frame": "tof"}, {"frame": "picture"})

@@ -113,7 +113,7 @@ def test_range_limits_change_while_running_and_the_users_come_first():
 
 def test_a_frame_waits_for_its_own_camera_info_and_no_longer_than_told():
     feed = Feed()
-    release = feed.calibration.release
+    release = feed.calibration.infos.release
     feed.infos(1)
     assert len(release([feed.pair(1)])) == 1
     assert release([feed.pair(2)]) == []
@@ -129,7 +129,7 @@ def test_a_frame_waits_for_its_own_camera_info_and_no_longer_than_told():
 
 def test_a_camera_info_without_a_stamp_delays_nothing():
     feed = Feed()
-    assert len(feed.calibration.release([feed.pair(1)])) == 1
+    assert len(feed.calibration.infos.release([feed.pair(1)])) == 1
 
 
 @given(st.lists(st.sampled_from(["pair", "info", "nothing"]), max_size=20))
@@ -140,9 +140,9 @@ def test_every_pair_is_released_once_and_in_order(events):
             feed.infos(sent[-1].arrival if sent else time)
         new = [feed.pair(time)] * (event == "pair")
         sent += new
-        released += feed.calibration.release(new)
+        released += feed.calibration.infos.release(new)
         assert len(sent) - len(released) <= 3
-    released += feed.calibration.release(arrived_before=np.inf)
+    released += feed.calibration.infos.release(arrived_before=np.inf)
     assert [pair.arrival for pair in released] == [pair.arrival for pair in sent]
 
 

@@ -22,7 +22,6 @@ class LiveDriver:
     def __call__(self):
         rows = self._frame(next(self._numbers))
         for topic, message in rows:
-            self._publishers[topic].publish(
-                bytes(TYPES.serialize_cdr(message, message.__msgtype__))
-            )
+            data = TYPES.serialize_cdr(message, message.__msgtype__)
+            self._publishers[topic].publish(bytes(data))
         return {topic: message for topic, message in rows if hasattr(message, "header")}

@@ -1,4 +1,4 @@
-"""Publishers with real drivers' topics, encodings, frames and stamps. They all see one wall."""
+"""A plain camera that sees one wall, for tests to tamper with. Real ones are in test/drivers.py."""
 
 from dataclasses import dataclass, replace
 
@@ -23,7 +23,6 @@ LATCHED = QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 BEST_EFFORT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 PINHOLE = Camera(96, 72, 90, 90, 47.5, 35.5)
 PLUMB_BOB = replace(PINHOLE, distortion=(0.08, -0.1, 0.001, -0.001, 0.02))
-RATIONAL = replace(PINHOLE, distortion=(0.5, -0.2, 0.001, 0, 0.1, 0.4, -0.15, 0.08))
 WIDE = Camera(48, 40, 34, 34, 23.5, 19.5)  # 70 degrees
 
 
@@ -31,7 +30,6 @@ WIDE = Camera(48, 40, 34, 34, 23.5, 19.5)  # 70 degrees
 class Driver:
     depth: str = "depth/image"
     color: str = "color/image"
-    others: tuple = ()  # image topics that it advertises besides
     encodings: tuple = ("16UC1", "rgb8")
     frames: tuple = ("camera", "camera")
     cameras: tuple = (PINHOLE.resized(48, 36), PINHOLE)
@@ -39,76 +37,17 @@ class Driver:
     tilt: float = 0.0  # degrees
     skew: float = 0.001  # how much later depth is stamped
     radial: bool = False
-    model: str = ""  # the distortion model, where it is mislabelled
     qos: QoSProfile | int = 5
 
 
-OPTICAL = "camera_depth_optical_frame", "camera_color_optical_frame"
-DRIVERS = {
-    "realsense": Driver(
-        "camera/camera/depth/image_rect_raw",
-        "camera/camera/color/image_raw",
-        frames=OPTICAL,
-        cameras=(WIDE, PLUMB_BOB),
-        base="camera_link",
-        skew=0.008,
-        qos=LATCHED,
-    ),
-    "azure_kinect": Driver(
-        "depth/image_raw",
-        "rgb/image_raw",
-        others=("depth_to_rgb/image_raw",),
-        encodings=("16UC1", "bgra8"),
-        frames=("depth_camera_link", "rgb_camera_link"),
-        cameras=(replace(WIDE, distortion=RATIONAL.distortion), RATIONAL),
-        tilt=6,
-        qos=1,
-    ),
-    "kinect2": Driver(
-        "kinect2/sd/image_depth",
-        "kinect2/qhd/image_color_rect",
-        others=("kinect2/sd/image_depth_rect", "kinect2/hd/image_color"),
-        encodings=("16UC1", "bgr8"),
-        frames=("kinect2_ir_optical_frame", "kinect2_rgb_optical_frame"),
-        cameras=(replace(WIDE, distortion=PLUMB_BOB.distortion), PLUMB_BOB),
-        skew=0,
-    ),
-    "openni2": Driver(
-        "camera/depth/image_raw",
-        "camera/rgb/image_raw",
-        others=("camera/depth/image",),
-        frames=("camera_rgb_optical_frame",) * 2,
-        cameras=(PINHOLE, PINHOLE),
-        skew=-0.012,
-    ),
-    "orbbec": Driver(
-        "camera/depth/image_raw",
-        "camera/color/image_raw",
-        frames=OPTICAL,
-        cameras=(replace(WIDE, distortion=RATIONAL.distortion), RATIONAL),
-        base="camera_link",
-        tilt=6,
-        model="plumb_bob",
-    ),
-    "ifm": Driver(
-        "ifm3d/camera_3d/distance",
-        "ifm3d/camera_2d/rgb",
-        encodings=("32FC1", "jpeg"),
-        frames=("camera_3d_optical_link", "camera_2d_optical_link"),
-        cameras=(WIDE, replace(PINHOLE, distortion=(0.02, 0.01), fisheye=True)),
-        base="ifm_base_link",
-        skew=0.01,
-        radial=True,
-    ),
-    "zed": Driver(
-        "zed/zed_node/depth/depth_registered",
-        "zed/zed_node/rgb/color/rect/image",
-        encodings=("32FC1", "bgra8"),
-        frames=("zed_left_camera_frame_optical",) * 2,
-        cameras=(PINHOLE.resized(48, 36), PINHOLE),
-        skew=0,
-    ),
-}
+SIDE_BY_SIDE = Driver(
+    "camera/depth/image_raw",
+    "camera/color/image_raw",
+    frames=("camera_depth_optical_frame", "camera_color_optical_frame"),
+    cameras=(WIDE, PLUMB_BOB),
+    base="camera_link",
+    tilt=6,
+)
 
 
 def edge(parent, child, turn, position):
@@ -135,7 +74,7 @@ class StandIn:
 
     def start(self):
         driver = self.driver
-        topics = {name: (Image, name) for name in driver.others}
+        topics = {}
         for role, topic, encoding in zip(
             ROLES, (driver.depth, driver.color), driver.encodings, strict=True
         ):
@@ -185,8 +124,7 @@ class StandIn:
         ]
         messages = {}
         for role, header, camera in zip(ROLES, headers, driver.cameras, strict=True):
-            info = messages[f"{role} info"] = to_camera_info(camera_info_fields(camera), header)
-            info.distortion_model = driver.model or info.distortion_model
+            messages[f"{role} info"] = to_camera_info(camera_info_fields(camera), header)
         messages["depth"] = to_image(self.wall() if depth is None else depth, headers[0])
         if color is None:
             color = np.full((*driver.cameras[1].shape, 3), PAINT, np.uint8)

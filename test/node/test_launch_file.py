@@ -11,7 +11,7 @@ from faults import edited, ordered
 from harness import SABOTAGE, Consumer, Process, launch, shows_wall, until
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage
-from stand_ins import DRIVERS, PLUMB_BOB, WIDE, Driver, StandIn
+from stand_ins import LATCHED, PLUMB_BOB, SIDE_BY_SIDE, WIDE, Driver, StandIn
 
 from dsr_ros.messages import read_camera
 from dsr_ros.settings.parameters import RULES
@@ -23,8 +23,8 @@ def test_it_says_what_it_waits_for_at_each_step(node):
     consumer = Consumer(node)
     with launch() as launched:
         until(node, lambda: launched.said("no known camera.*no image topics"))
-        other = StandIn(node, DRIVERS["zed"])
-        camera = StandIn(node, DRIVERS["orbbec"], tf=None)
+        other = StandIn(node, namespace="/other")
+        camera = StandIn(node, SIDE_BY_SIDE, tf=None)
         node.destroy_publisher(camera.publishers.pop("color info"))
         until(node, lambda: launched.said("2 cameras; choose one with depth_topic:=/camera/depth"))
         other.stop()
@@ -55,12 +55,12 @@ def test_two_namespaces_serve_two_cameras(node, tmp_path):
         "/right/depth_upsampler: {ros__parameters: {stamp_offset: 0.05, rectify: false}}\n"
     )
     tof = Driver(color="", cameras=(WIDE, WIDE), radial=True)
-    late = replace(DRIVERS["realsense"], skew=0.05)
+    late = replace(SIDE_BY_SIDE, skew=0.05, qos=LATCHED)
     left, right = StandIn(node, tof, "/left"), StandIn(node, late, "/right")
     lefts, rights = Consumer(node, "/left"), Consumer(node, "/right")
     with (
         launch("namespace:=left", f"params_file:={file}"),
-        launch("namespace:=right", f"params_file:={file}", "camera:=realsense"),
+        launch("namespace:=right", f"params_file:={file}", "camera:=orbbec"),
     ):
         depth, info = lefts.next_frame(left.send, color=False)
         assert shows_wall(depth) and read_camera(info) == WIDE.resized(192, 160)

@@ -49,8 +49,12 @@ def test_each_frame_of_a_focusing_lens_has_its_own_camera(node):
             assert info.k[0] == focal((nanoseconds(info) - START) // PERIOD)
 
 
-def test_the_depth_view_runs_on_a_depth_camera_alone(node):
-    send = LiveDriver(node, lambda n: [row for row in AZURE.frame(n) if "/depth/" in row[0]])
+def test_the_depth_view_runs_without_colour_and_takes_it_when_it_comes(node):
+    alone = LiveDriver(node, lambda n: [row for row in AZURE.frame(n) if "/depth/" in row[0]])
+    consumer = Consumer(node)
     with launch("view:=depth", *PATIENT):
-        image, info = Consumer(node).next_frame(send, color=False, period=0.2)
-    judge(AZURE, image, info, view="depth", coverage=0.8)
+        image, info = consumer.next_frame(alone, color=False, period=0.2)
+        judge(AZURE, image, info, view="depth", coverage=0.8)
+        both = LiveDriver(node, lambda n: AZURE.frame(n + 10_000))
+        image, info, _ = consumer.next_frame(both, period=0.2)
+        judge(AZURE, image, info, view="depth", coverage=0.8)
