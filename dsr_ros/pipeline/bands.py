@@ -28,6 +28,7 @@ from dsr_ros.pipeline.blocks import SAMPLES, between_corners, grids, sample_plac
 REACH = max(SPACINGS)
 LARGEST = 0.1  # share of 1/z: a second difference above this is an edge in any camera's depth
 LEAST = 5e-5  # the roughness of a perfect surface, likewise
+FLAT, RISER = 2e-4, 0.03  # likewise: the most on a terrace, and between two
 GROWTH = 2.6  # the most that noise grows from one spacing to the next; curved shapes grow by 4
 CUTOFF = 7.5  # roughnesses, at which a pair's weight has fallen to 0
 CENTRE, STRAIGHT = 2.8, 1.7  # weights of the cell itself, and of a neighbour that is not diagonal
@@ -42,22 +43,26 @@ class Sums(NamedTuple):
     roots: Plane
     count: Plane
     level: Plane  # the greatest 1/z
+    flats: Plane  # how many lie on the flat top of a terrace
+    risers: Plane  # the sizes of those that could be the step between two terraces
 
 
 @kernel
 def sample_roughness(
     y: int, x: int, inverse: Plane, spacing: int, shape: Shape, sums: Sums
 ) -> None:
-    sizes = roots = count = level = splat(0)
+    sizes = roots = count = level = flats = risers = splat(0)
     for i in range(SAMPLES):
         for j in range(SAMPLES):
             row, column = sample_place(y, x, i, j, shape)
             centre = gather(inverse, row, column)
             down = spacing * ((i + j) % 2)
             across = spacing - down
-            pair = gather(inverse, row - down, column - across)
-            pair += gather(inverse, row + down, column + across)
-            difference = abs(pair - 2 * centre)
+            before = gather(inverse, row - down, column - across) - centre
+            after = gather(inverse, row + down, column + across) - centre
+            difference = abs(before + after)
+            flats += where(abs(before) + abs(after) < FLAT * centre, 1, 0)
+            risers += where(difference < RISER * centre, difference, 0)
             counts = difference < LARGEST * centre
             sizes += where(counts, difference, 0)
             roots += where(counts, sqrt(difference), 0)
@@ -67,6 +72,8 @@ def sample_roughness(
     store(sums.roots, y, x, roots)
     store(sums.count, y, x, count)
     store(sums.level, y, x, level)
+    store(sums.flats, y, x, flats)
+    store(sums.risers, y, x, risers)
 
 
 @kernel
@@ -75,18 +82,21 @@ def pool_roughness(
 ) -> None:
     """At the blocks' corners, from the 4x4 blocks around.
 
-    It is the geometric mean of two means: the plain one, which a few edges inflate, and that of
-    the roots, which the flat tops of terraces deflate.
+    It is the geometric mean of the plain mean, which a few edges inflate, and that of the roots.
+    On terraces most differences are 0, and it follows the height of the others.
     """
-    sizes = roots = count = level = splat(0)
+    sizes = roots = count = level = flats = risers = splat(0)
     for dy in range(-2, 2):
         for dx in range(-2, 2):
             sizes += load(sums.sizes, y + dy, x + dx)
             roots += load(sums.roots, y + dy, x + dx)
             count += load(sums.count, y + dy, x + dx)
+            flats += load(sums.flats, y + dy, x + dx)
+            risers += load(sums.risers, y + dy, x + dx)
             level = maximum(load(sums.level, y + dy, x + dx), level)
     share = 1 / (count + 1e-6)
-    value = roots * share * sqrt(sizes * share) + LEAST * level
+    terraces = 0.6 * flats * share * risers / (1.06 * count - flats + 1)
+    value = maximum(roots * share * sqrt(sizes * share), terraces) + LEAST * level
     before = splat(0)
     if index > 0:
         last = load(finer, y, x)

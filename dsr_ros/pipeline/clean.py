@@ -81,6 +81,7 @@ def clean(frame: Frame) -> list[Step]:
     bind, shape = frame.backend.bind, frame.cells
     bands = frame.keep("bands", lambda: Bands(frame.backend, shape))
     frame.estimate = Estimate(*(frame.plane(name, shape, NAN) for name in Estimate._fields))
+    frame.gentle = bands.levels.after_2
     steps = [bind(invert, shape, frame.coarse, bands.levels.read), *bands.steps]
     if not frame.model.cleaner:
         return [*steps, bind(measure, shape, bands.levels, bands.unit, frame.estimate)]

@@ -111,6 +111,7 @@ class Frame:
     blocked: Plane  # above zero in cells where something is too near: they are never filled
     filled: Plane  # above zero in cells whose depth was not measured
     estimate: Estimate  # the cells, cleaned and fused
+    gentle: Plane  # 1/z with only its finest grain smoothed away
     motion: Plane = None  # the 3x4 pose from this frame to the last, if history is on
     edges: Edges | None = None  # where the model works on edge tiles alone; else it works on all
     domain: Domain  # the working domain, in which the planes below are

@@ -31,6 +31,8 @@ LONGEST = 12.0  # frames that history may count for
 WIDE = 2.2  # noises: a cell that differs by this much has half its weight in the wide part
 OPEN, CLOSED = 1.0, 2.2  # noises of detail, between which its weight falls from all to none
 NEARER = 0.85  # both are lower by this factor for a reading that is nearer than its history
+RETURNED = 0.5  # the share of what cleaning removed that history averages instead,
+RELIEF = 3.0  # up to this many noises: real relief is in every frame, and so comes back
 
 
 class Track(NamedTuple):
@@ -93,7 +95,9 @@ def pool_blocks(y: int, x: int, sums: Plane, weights: Plane, wide: Plane) -> Non
 
 
 @kernel
-def blend(y: int, x: int, difference: Track, corners: Plane, cells: Estimate, past: Track) -> None:
+def blend(
+    y: int, x: int, difference: Track, corners: Plane, gentle: Plane, cells: Estimate, past: Track
+) -> None:
     wide = between_corners(corners, y, x)
     detail = load(difference.inverse, y, x) - wide
     size = abs(detail) * where(detail < 0, 1 / NEARER, 1)
@@ -101,7 +105,10 @@ def blend(y: int, x: int, difference: Track, corners: Plane, cells: Estimate, pa
     count = load(difference.count, y, x)
     weight = where(known(detail), count / (count + 1), 0)
     change = weight * (wide + agreement * otherwise(detail, 0))
-    fused = load(cells.inverse, y, x) + change * load(cells.noise, y, x)
+    cleaned = load(cells.inverse, y, x)
+    noise = load(cells.noise, y, x)
+    removed = clamp(load(gentle, y, x) - cleaned, -RELIEF * noise, RELIEF * noise)
+    fused = cleaned + change * noise + RETURNED * agreement * weight * (1 - weight) * removed
     count = minimum(1 + agreement * count, LONGEST)
     store(cells.inverse, y, x, fused)
     store(cells.error, y, x, load(cells.error, y, x) / sqrt(count))
@@ -110,7 +117,9 @@ def blend(y: int, x: int, difference: Track, corners: Plane, cells: Estimate, pa
 
 
 class History:
-    def __init__(self, backend: Backend, camera: DeviceCamera, cells: Estimate) -> None:
+    def __init__(
+        self, backend: Backend, camera: DeviceCamera, cells: Estimate, gentle: Plane
+    ) -> None:
         shape, bind = cells.inverse.shape, backend.bind
         self.past, difference = (
             Track(backend.plane(shape, NAN), backend.plane(shape)) for _ in "ab"
@@ -125,7 +134,7 @@ class History:
             bind(look_back, shape, cells, camera, *found, self.past, difference),
             bind(sum_blocks, blocks, difference.inverse, shape, sums, weights),
             bind(pool_blocks, corners, sums, weights, wide),
-            bind(blend, shape, difference, wide, cells, self.past),
+            bind(blend, shape, difference, wide, gentle, cells, self.past),
         ]
 
     def reset(self) -> None:
@@ -137,7 +146,7 @@ def fuse(frame: Frame) -> list[Step]:
     if not frame.options.temporal:
         return []
     history = frame.remember(
-        "history", lambda: History(frame.backend, frame.camera, frame.estimate)
+        "history", lambda: History(frame.backend, frame.camera, frame.estimate, frame.gentle)
     )
     frame.motion = history.motion.pose
     return history.steps

@@ -33,6 +33,8 @@ CLEAR = 4.0  # noises: what stands out by this much is there
 MOST_NEARER = 6.0  # noises, that cleaning may bring a reading nearer by
 MOST_CORRECTION = 0.15  # of the range, whatever the noise
 COLOR_MARGIN = 60.0  # squared levels: colours that differ by less are alike
+LOW = 1.5 * JUMP  # per cent: the edge of a lower thing is never moved in
+RECESS = 0.1  # per cent, for each step of scale: how far a surface may curve away within its cell
 SUNK = 0.1  # of what stands clear: a thin cell with no pixel this near its reading is lost
 BETWEEN, THIN, LOST = 1.0, 2.0, 3.0  # kinds of cell
 
@@ -138,7 +140,9 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
     own += load_cells(cells.slope_y, row, first, offset) * v
     kind = load_cells(cells.kind, row, first, offset)
     value = load(result, y, x)
-    behind = value > own + where(kind >= THIN, 0, JUMP)
+    low = (value < own + LOW) & ~(kind == BETWEEN)
+    value = where(low, minimum(value, own + RECESS * (scale - 1)), value)
+    behind = (value > own + JUMP) | ((kind == LOST) & (value > own))
     if anywhere(behind):
         support = splat(0)
         nearest = own
@@ -159,7 +163,8 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
         between_stays = (kind == BETWEEN) & distinct
         goes_nearer = between_stays & (to_near < 2 * to_own + COLOR_MARGIN)
         stays = thin_stays | between_stays | (support < 2)
-        store(result, y, x, where(behind & stays, where(goes_nearer, nearest, own), value))
+        value = where(behind & stays, where(goes_nearer, nearest, own), value)
+    store(result, y, x, value)
 
 
 def guard(frame: Frame) -> list[Step]:

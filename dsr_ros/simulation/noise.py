@@ -83,11 +83,11 @@ def _with_driver(noise: Noise, rng: Generator, aligned: float = 0.4) -> Noise:
 def stereo(rng: Generator) -> Noise:
     """Wide waves, as a RealSense has."""
     height = log_uniform(rng, 0.001, 0.03)
-    grain = rng.uniform(5, 13) if rng.random() < 0.5 else log_uniform(rng, 1.2, 8)
+    grain = rng.uniform(5, 11) if rng.random() < 0.5 else log_uniform(rng, 1.2, 8)
     noise = Noise(
         waves=(
             (height, grain),
-            (height * max(0, rng.uniform(-0.6, 0.7)), min(2 * grain, 18)),
+            (height * max(0, rng.uniform(-0.9, 0.6)), min(2 * grain, 18)),
             (height * rng.uniform(0, 0.45), grain * rng.uniform(0.3, 0.6)),
             (height * log_uniform(rng, 0.01, 0.15), rng.uniform(0.1, 1.2)),
         ),

@@ -14,6 +14,7 @@ from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane, load, store
 from dsr_ros.datasets import Scene
+from dsr_ros.datasets.holes import fill_holes
 from dsr_ros.models import cleaner
 from dsr_ros.models.modules import Network
 from dsr_ros.pipeline.bands import Bands, roughness_at
@@ -117,9 +118,12 @@ def simulate(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
     typical = float(np.nanmean(depth[::2, ::2])) if np.isfinite(depth[::2, ::2]).any() else 1.0
     truth[_blind_spots(depth.shape, rng)] = np.nan
     rise = _faint_things(depth.shape, rng)
-    relief = log_uniform(rng, 0.1, 1) if rng.random() < 0.3 else 1  # planes stay planes
-    inverse = 1 + relief * (typical / truth - 1) + max(noise.height, 5 * _FAINTEST) * rise
-    truth = (typical / inverse).astype(np.float32)
+    relief = log_uniform(rng, 0.02, 1) if rng.random() < 0.35 else 1  # planes stay planes
+    inverse = 1 + relief * (typical / truth - 1)
+    if rng.random() < 0.3:
+        inverse = _rounded(inverse.astype(np.float32), rng)
+    inverse = (inverse + max(noise.height, 5 * _FAINTEST) * rise).astype(np.float32)
+    truth = typical / inverse
     return noise.add(truth, grey, typical, rng), truth, _emphasis(rise)
 
 
@@ -133,6 +137,15 @@ def replay(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
     rise = _faint_things(read.shape, rng)
     nearer = 1 + np.float32(1.25 * error[agrees].mean() + _FAINTEST) * rise
     return read / nearer, np.where(agrees, truth, np.nan) / nearer, _emphasis(rise)
+
+
+def _rounded(inverse: np.ndarray, rng: Generator) -> np.ndarray:
+    """With its creases and small things rounded off, as by a matcher's window. Jumps stay."""
+    filled = fill_holes(inverse)
+    for _ in range(rng.integers(1, 5)):
+        smooth = cv2.blur(filled, (5, 5))
+        filled = np.where(np.abs(smooth - filled) < 0.008 * filled, smooth, filled)
+    return np.where(np.isnan(inverse), inverse, filled)
 
 
 def _emphasis(rise: np.ndarray) -> np.ndarray:
@@ -179,11 +192,11 @@ def _faint_things(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
         rise *= (1.5 + 2 * smooth_noise(shape, rng.uniform(0.5, 3), rng)).clip(0, 1)
     elif rng.random() < 0.3:
         rise = cv2.GaussianBlur(rise, (0, 0), rng.uniform(0.5, 1.5))
-    if rng.random() < 0.15:  # a patch of ribs, as on a basket or a keyboard
-        y, x = np.indices(shape, np.float32)
-        turn, period = rng.uniform(0, np.pi), log_uniform(rng, 4, 24)
+    if rng.random() < 0.3:  # a patch of ribs, as on a basket or a keyboard
+        y, x = np.indices(shape, np.float32) + rng.uniform(0, 6) * smooth_noise(shape, 25, rng)
+        turn, period = rng.uniform(0, np.pi), log_uniform(rng, 4, 32)
         ribs = np.abs(np.sin(np.pi / period * (x * np.cos(turn) + y * np.sin(turn))))
-        rise += rng.uniform(1.5, 5) * ribs * (3 * smooth_noise(shape, 30, rng) - 2).clip(0, 1)
+        rise += log_uniform(rng, 2, 12) * ribs * (3 * smooth_noise(shape, 30, rng) - 2).clip(0, 1)
     return rise
 
 

@@ -5,10 +5,10 @@ guard: true
 edges_only: true
 inputs: sensor
 loss: {l1: 1, farther: 0.1}
-generated: 0.7
+generated: 0.6
 rooms: 0.85
 reuse: 3
-cleaning: {layers: {widths: [16, 32, 48, 48, 48], blocks: [1, 1, 1, 1, 1]}, steps: 64000, rate: 0.0025, crop: 128, batch: 6}
+cleaning: {layers: {widths: [16, 32, 48, 48, 48], blocks: [1, 1, 1, 1, 1]}, steps: 60000, rate: 0.0025, crop: 128, batch: 6}
 hold_out: [Playtable, Laundry, Moebius]
 refinement:
   {affinity: 0.4, variation: 0.2, edge: 0.5, growth: 1, rounds: 1, steps: 2, depth_spread: 0.75, color_spread: 0.7}
