@@ -14,6 +14,7 @@ from dsr_ros.compute.lanes import (
     anywhere,
     columns,
     floor,
+    gather,
     known,
     load,
     load_cells,
@@ -25,6 +26,15 @@ from dsr_ros.compute.lanes import (
 )
 
 EDGE = 0.01  # a cell is at an edge if a neighbour leaves its plane by this share of the range
+SURROUNDINGS = 3  # output pixels: the radius of the refinement's window
+
+
+class Marks(NamedTuple):
+    """For each tile: 1 once a cell has marked it, and NaN before."""
+
+    edges: Plane
+    around_edges: Plane
+    outlines: Plane
 
 
 class Quadrics(NamedTuple):
@@ -42,9 +52,9 @@ class Tiles(NamedTuple):
     """1 or 0 for each tile of output pixels."""
 
     edges: Plane  # it holds a depth edge
-    around_edges: Plane  # it or a tile beside it does
+    around_edges: Plane  # it holds a pixel within `SURROUNDINGS` of one
     outlines: Plane  # it holds the outline of a hole
-    color: Plane  # one of the last two
+    color: Plane  # it holds an outline, or it or a tile beside it holds an edge
 
 
 @kernel
@@ -64,16 +74,15 @@ def derivatives(inverse: Plane, y: int, x: int, dy: int, dx: int) -> tuple[Vec, 
 
 
 @kernel
-def mark(marks: Plane, y: int, x: int, scale: int, cells: Mask) -> None:
-    if anywhere(cells):
-        tile = floor(columns(x) * (scale / TILE))
-        scatter_min(marks, splat(y * scale // TILE), tile, splat(1), cells)
+def mark(marks: Plane, row: int, column: Vec, cells: Mask) -> None:
+    """The tile of an output pixel, for each of the cells."""
+    tile_row = splat(row // TILE)
+    tile = where(cells, floor(column * (1 / TILE)), 0)
+    scatter_min(marks, tile_row, tile, splat(1), cells & ~known(gather(marks, tile_row, tile)))
 
 
 @kernel
-def fit(
-    y: int, x: int, quadrics: Quadrics, scale: int, width: int, edge_marks: Plane, hole_marks: Plane
-) -> None:
+def fit(y: int, x: int, quadrics: Quadrics, scale: int, width: int, marks: Marks) -> None:
     inverse = quadrics.inverse
     centre = load(inverse, y, x)
     across, across_squared = derivatives(inverse, y, x, 0, 1)
@@ -93,22 +102,28 @@ def fit(
     store(quadrics.across_squared, y, x, across_squared)
     store(quadrics.down_squared, y, x, down_squared)
     store(quadrics.edge, y, x, where(edge, 100 * worst / centre, NAN))
-    mark(edge_marks, y, x, scale, edge)
-    if scale > 1:
-        mark(hole_marks, y, x, scale, inside & beside_reading & ~known(total))
+    column = columns(x) * scale
+    if anywhere(edge):
+        mark(marks.edges, y * scale, column, edge)
+        for corner in range(4):
+            down_to = scale - 1 + SURROUNDINGS if corner // 2 else -SURROUNDINGS
+            across_to = scale - 1 + SURROUNDINGS if corner % 2 else -SURROUNDINGS
+            mark(marks.around_edges, y * scale + down_to, column + across_to, edge)
+    outline = inside & beside_reading & ~known(total)
+    if scale > 1 and anywhere(outline):
+        mark(marks.outlines, y * scale, column, outline)
 
 
 @kernel
-def collect(y: int, x: int, edge_marks: Plane, hole_marks: Plane, tiles: Tiles) -> None:
-    around = splat(0)
+def collect(y: int, x: int, marks: Marks, tiles: Tiles) -> None:
+    color = outline = otherwise(load(marks.outlines, y, x), 0)
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            around = maximum(load(edge_marks, y + dy, x + dx), around)
-    outline = otherwise(load(hole_marks, y, x), 0)
-    store(tiles.edges, y, x, otherwise(load(edge_marks, y, x), 0))
-    store(tiles.around_edges, y, x, around)
+            color = maximum(load(marks.edges, y + dy, x + dx), color)
+    store(tiles.edges, y, x, otherwise(load(marks.edges, y, x), 0))
+    store(tiles.around_edges, y, x, otherwise(load(marks.around_edges, y, x), 0))
     store(tiles.outlines, y, x, outline)
-    store(tiles.color, y, x, maximum(around, outline))
+    store(tiles.color, y, x, color)
 
 
 @kernel
@@ -134,9 +149,9 @@ class Edges:
         bind, cells, grid = backend.bind, inverse.shape, tile_shape(pixels)
         self.quadrics = Quadrics(inverse, *(backend.plane(cells) for _ in Quadrics._fields[1:]))
         self.tiles = Tiles(*(backend.plane(grid) for _ in Tiles._fields))
-        marks = [backend.plane(grid, NAN) for _ in range(2)]
+        marks = Marks(*(backend.plane(grid, NAN) for _ in Marks._fields))
         self.steps: list[Step] = [
             *(bind(fill, grid, plane, NAN) for plane in marks),
-            bind(fit, cells, self.quadrics, scale, cells[1], *marks),
-            bind(collect, grid, *marks, self.tiles),
+            bind(fit, cells, self.quadrics, scale, cells[1], marks),
+            bind(collect, grid, marks, self.tiles),
         ]

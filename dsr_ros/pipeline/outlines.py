@@ -44,6 +44,7 @@ def trim(
     right = known(load_cells(inverse, row, first + 1, offset))
     backed = ((u > 0) & left) | ((u < 0) & right)  # by readings on the cell's other side
     backed = backed & known(load_cells(inverse, row - step, first, offset))
+    backed = backed & known(load_cells(inverse, row, first, offset))
     to_own = color_distance(fine, y, x, cells, row, first, offset) + TEXTURE
     share = sides = splat(0)
     for dy in range(-1, 2):
@@ -52,10 +53,11 @@ def trim(
                 column = first + offset + dx
                 hole = ~known(load_cells(inverse, row + dy, first + dx, offset))
                 hole = hole & (column >= 0) & (column < width)
-                to_hole = color_distance(fine, y, x, cells, row + dy, first + dx, offset) + TEXTURE
-                weight = spline(splat(v), dy) * spline(u, dx) * minimum(to_own / to_hole, SURE)
-                share += where(hole, weight, 0)
-                sides += where(hole, 1 - abs(dx * dy), 0)
+                if anywhere(hole & backed):
+                    to_hole = color_distance(fine, y, x, cells, row + dy, first + dx, offset)
+                    likeness = minimum(to_own / (to_hole + TEXTURE), SURE)
+                    share += where(hole, spline(splat(v), dy) * spline(u, dx) * likeness, 0)
+                    sides += where(hole, 1 - abs(dx * dy), 0)
     cut = backed & (share > where(sides > 1, CORNER, STRAIGHT))
     if anywhere(cut):
         store(out, y, x, where(cut, NAN, load(out, y, x)))
