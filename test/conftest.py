@@ -24,6 +24,12 @@ def shared_data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def kinect_clip():
+    """A TUM folder of 32 real frames at 320x240, with true poses."""
+    return Path(__file__).resolve().parent / "data" / "tum_fr1_rpy"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return _forbid_skipping((yield))

@@ -172,9 +172,9 @@ def test_a_wrong_path_is_named(tmp_path, name, cause):
         open_scenes(tmp_path / name)
 
 
-def test_real_tum(shared_data):
-    recording = tum.Tum(shared_data / "real/tum_fr1_rpy")
-    assert (len(recording.frames), recording.camera.fx) == (40, 517.3)
+def test_real_tum(kinect_clip):
+    recording = tum.Tum(kinect_clip)
+    assert (len(recording.frames), recording.camera.fx) == (32, 258.65)
     assert all(recording.trajectory.at(frame.stamp) is not None for frame in recording.frames)
     assert 0.5 < np.nanmedian(open_scenes(recording.folder)[0].depth) < 3
 
