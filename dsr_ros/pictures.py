@@ -47,7 +47,7 @@ def normal_map(depth: np.ndarray, focal: float | None = None) -> np.ndarray:
 
     `focal` is in pixels, and defaults to the image's width.
     """
-    directions = normals(depth, focal or depth.shape[1]) * np.float32([-1, 1, 1])
+    directions = normals(depth, focal or depth.shape[1]) * np.array([-1, 1, 1], np.float32)
     return np.nan_to_num(127.5 * (directions + 1)).astype(np.uint8)
 
 

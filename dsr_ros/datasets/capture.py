@@ -21,18 +21,17 @@ class Capture:
     depth: np.ndarray  # uint16 or float, in `unit`
     color: np.ndarray  # (H, W, 3) uint8 RGB
     rig: Rig
+    has_color: bool = True  # if not, `color` is black
 
     @property
     def unit(self) -> float:
         """Metres per depth value."""
-        return self.rig.unit or (0.001 if self.depth.dtype == np.uint16 else 1.0)
+        return self.rig.metres_per_unit(self.depth.dtype)
 
     @property
     def mount(self) -> np.ndarray:
         """The 4x4 matrix that takes the depth camera's points into the colour camera."""
-        matrix = np.eye(4)
-        matrix[:3, :3], matrix[:3, 3] = np.reshape(self.rig.rotation, (3, 3)), self.rig.translation
-        return matrix
+        return np.vstack([self.rig.depth_to_color, [0, 0, 0, 1]])
 
     @cached_property
     def metres(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from dsr_ros.bags import Bag, Playback, Tally, is_bag
 from dsr_ros.datasets import tum
@@ -20,14 +21,14 @@ from dsr_ros.datasets.capture import Capture
 from dsr_ros.datasets.scene import Loader, Scene
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Camera, Rig
-from dsr_ros.messages import Pair, Settings, decode_color, decode_depth, nanoseconds
+from dsr_ros.messages import DecodedPair, Pair, Settings, decode_color, decode_depth, nanoseconds
 
 _Place = tuple[str, int, int]  # a message's topic, and when it was recorded and stamped
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Frames to go through once. Each is decoded when it is called."""
+    """Frames to go through once. Calling one loads it."""
 
     frames: Iterator[Callable[[], Capture]]
     length: int  # at most
@@ -57,8 +58,8 @@ def open_recording(
     with Bag(path) as bag:
         playback = Playback(bag, settings)
         source = playback.source
-        frames = (partial(_capture, n, p.depth, p.color, rig) for n, p, rig in _pairs(playback))
-        length = bag.count([source.depth])
+        frames = (partial(_decoded, *each) for each in _pairs(playback))
+        length = min(bag.count([topic]) for topic in (source.depth, source.color) if topic)
         yield Recording(frames, length, str(source), playback.tally, trajectory)
 
 
@@ -74,11 +75,12 @@ def find(root: Path, settings: Settings) -> dict[str, Loader]:
                 _load,
                 shelf,
                 name,
-                rig,
+                decoded.rig,
                 _place(source.depth, pair.depth),
                 _place(source.color, pair.color),
             )
-            for name, pair, rig in _pairs(playback)
+            for name, pair, decoded in _pairs(playback)
+            if pair.color is not None
         }
 
 
@@ -113,28 +115,38 @@ def _place(topic: str, message: Any) -> _Place:
 
 
 def _load(shelf: _Shelf, name: str, rig: Rig, depth: _Place, color: _Place) -> Scene:
-    return _capture(name, shelf.fetch(*depth), shelf.fetch(*color), rig).scene()
+    images = decode_depth(shelf.fetch(*depth)), _rgb(decode_color(shelf.fetch(*color)))
+    return Capture(name, 0, *images, rig).scene()
 
 
-def _pairs(playback: Playback) -> Iterator[tuple[str, Pair, Rig]]:
-    for number, (pair, frame) in enumerate(playback.frames(), 1):
-        if pair.color is not None:
-            yield f"frame {number}", pair, frame.rig
-    if not playback.tally.paired:
+def _pairs(playback: Playback) -> Iterator[tuple[str, Pair, DecodedPair]]:
+    """The depth images that have colour; all of them, if the settings ask for none."""
+    found = False
+    for number, (pair, decoded) in enumerate(playback.frames(), 1):
+        if pair.color is not None or not playback.source.color:
+            found = True
+            yield f"frame {number}", pair, decoded
+    if not found:
         causes = "; ".join(playback.tally.problems())
         raise DsrError(f"{playback.bag.path} has no usable pair of depth and colour: {causes}")
 
 
-def _capture(name: str, depth: Any, color: Any, rig: Rig) -> Capture:
-    image = decode_color(color)
-    image = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
-    return Capture(name, nanoseconds(color) / 1e9, decode_depth(depth), image, rig)
+def _decoded(name: str, pair: Pair, decoded: DecodedPair) -> Capture:
+    depth, rig = decoded.depth, decoded.rig
+    if decoded.color is None:
+        blank = np.zeros((*rig.color.shape, 3), np.uint8)
+        return Capture(name, nanoseconds(pair.depth) / 1e9, depth, blank, rig, has_color=False)
+    return Capture(name, nanoseconds(pair.color) / 1e9, depth, _rgb(decoded.color), rig)
+
+
+def _rgb(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
 
 
 def _open_tum(folder: tum.Tum, settings: Settings, trajectory: tum.Trajectory | None) -> Recording:
     calibrated = folder.calibrated or trajectory is not None  # poses are no use without it
 
-    def capture(frame: tum.Frame) -> Capture:
+    def capture(frame: tum.Files) -> Capture:
         depth, color = folder.read(frame)
         Scene(str(frame.color), color, depth)  # refuses a pair of two sizes
         height, width = depth.shape
@@ -142,7 +154,16 @@ def _open_tum(folder: tum.Tum, settings: Settings, trajectory: tum.Trajectory | 
         camera = (folder.camera if calibrated else any_camera).resized(width, height)
         near, far = settings.min_range or 0, settings.max_range or math.inf
         unit = settings.depth_unit or folder.unit
-        rig = Rig(camera, camera, unit=unit, min_range=near, max_range=far)
+        rig = Rig(
+            camera,
+            camera,
+            unit=unit,
+            radial=bool(settings.radial),
+            min_range=near,
+            max_range=far,
+            output_fraction=settings.output_fraction,
+            view=settings.view,
+        )
         return Capture(f"{frame.stamp:.6f}", frame.stamp, depth, color, rig)
 
     frames = (partial(capture, frame) for frame in folder.frames)

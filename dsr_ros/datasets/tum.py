@@ -26,7 +26,7 @@ _FREIBURG = {  # fx, fy, cx, cy of the benchmark's three colour cameras
 
 
 @dataclass(frozen=True)
-class Frame:
+class Files:
     """A colour image, and the depth image that is nearest to it in time."""
 
     stamp: float  # of the colour image, in seconds
@@ -45,14 +45,14 @@ class Tum:
         color_stamps, depth_stamps = ([stamp for stamp, _ in rows] for rows in (colors, depths))
         forth, back = _nearest(depth_stamps, color_stamps), _nearest(color_stamps, depth_stamps)
         self.frames = [
-            Frame(stamp, path, depths[j][1])
+            Files(stamp, path, depths[j][1])
             for i, ((stamp, path), j) in enumerate(zip(colors, forth, strict=True))
             if back[j] == i and abs(depth_stamps[j] - stamp) <= _SLOP
         ]
         if not self.frames:
             raise DsrError(f"{folder}: no depth image is within {_SLOP} s of a colour image")
 
-    def read(self, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, frame: Files) -> tuple[np.ndarray, np.ndarray]:
         """The depth, as uint16 in `unit`, and the RGB image."""
         depth = read_depth(frame.depth)
         if depth.dtype != np.uint16:
@@ -167,6 +167,6 @@ def _nearest(stamps: list[float], wanted: list[float]) -> np.ndarray:
     return np.searchsorted(np.add(stamps[:-1], stamps[1:]) / 2, wanted)
 
 
-def _load(recording: Tum, frame: Frame) -> Scene:
+def _load(recording: Tum, frame: Files) -> Scene:
     depth, color = recording.read(frame)
     return Scene(f"{frame.stamp:.6f}", color, known(depth, recording.unit))

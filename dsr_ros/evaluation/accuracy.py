@@ -10,7 +10,7 @@ from dsr_ros.datasets import Scene, open_scenes
 from dsr_ros.errors import DsrError
 from dsr_ros.evaluation.methods import Methods
 from dsr_ros.evaluation.metrics import Truth
-from dsr_ros.evaluation.results import Study, View
+from dsr_ros.evaluation.results import Study, Trial
 from dsr_ros.evaluation.shrinking import cropped, shrink
 
 _PAPER_BORDERS = {2: 4, 3: 6, 4: 8, 8: 24}
@@ -45,8 +45,8 @@ def evaluate_scenes(
             if paper and not scene.disparity:
                 raise DsrError(f"the paper's protocol needs 8-bit disparity; {scene.name} is depth")
             usual = "bicubic" if paper else "sensor" if scene.sensed is None else "real"
-            for view in trials(scene, methods, scale, ways or [usual], paper=paper):
-                (disparity if scene.disparity else depth).add(view, place + 1)
+            for trial in trials(scene, methods, scale, ways or [usual], paper=paper):
+                (disparity if scene.disparity else depth).add(trial, place + 1)
     for study in (depth, disparity):
         study.note += _SIMULATED * any(kind.endswith("sensor") for kind in study.inputs)
     return [study for study in (depth, disparity) if study.entries]
@@ -60,7 +60,7 @@ def trials(
     *,
     paper: bool = False,
     keep_holes: bool = False,
-) -> Iterator[View]:
+) -> Iterator[Trial]:
     """Every method's result and scores for each way of shrinking; none if nothing is known."""
     scene = cropped(scene, scale)
     inner = (slice(_PAPER_BORDERS[scale], -_PAPER_BORDERS[scale]) if paper else slice(None),) * 2
@@ -76,4 +76,6 @@ def trials(
         for name, (result, ms) in outputs.items():
             results[name] = np.floor(result + 0.5).clip(0, _LEVELS) if paper else result
             scores[name] = truth.score(results[name][inner]) | {"ms": ms}
-        yield View(scene.name, f"x{scale} {way}", scene.color, coarse, scene.depth, results, scores)
+        yield Trial(
+            scene.name, f"x{scale} {way}", scene.color, coarse, scene.depth, results, scores
+        )

@@ -6,19 +6,28 @@ import json
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
-from dsr_ros.evaluation.results import METRICS, Scores, Study, Table
+from dsr_ros.evaluation.results import METRICS, Study, Table
+from dsr_ros.evaluation.verdict import Verdict
+
+_WIDTH = 100  # characters
 
 
-def as_text(studies: Sequence[Study]) -> str:
+def as_text(studies: Sequence[Study], verdict: Verdict | None = None) -> str:
     blocks = []
+    if verdict:
+        lines = [textwrap.fill(f"Verdict: {verdict.headline}", _WIDTH)]
+        for detail in verdict.details:
+            lines += textwrap.wrap(detail, _WIDTH, initial_indent="- ", subsequent_indent="  ")
+        blocks.append("\n".join(lines))
     for study in studies:
-        blocks.append(f"{study.title}\n{textwrap.fill(study.note, 100)}")
+        blocks.append(f"{study.title}\n{textwrap.fill(study.note, _WIDTH)}")
         blocks += map(_aligned, study.tables())
     return "\n\n".join(blocks)
 
 
-def as_json(studies: Sequence[Study], facts: dict[str, str]) -> str:
+def as_json(studies: Sequence[Study], facts: dict[str, str], verdict: Verdict | None) -> str:
     """Each study's summary, and its scores frame by frame. A score that is not defined is null."""
     document = {
         study.name: {
@@ -36,7 +45,11 @@ def as_json(studies: Sequence[Study], facts: dict[str, str]) -> str:
         }
         for study in studies
     }
-    return json.dumps({**facts, "studies": document}, indent=1) + "\n"
+    opening = None
+    if verdict:
+        words = {"headline": verdict.headline, "details": verdict.details}
+        opening = {"outcome": verdict.outcome, **words, **_defined(verdict.figures)}
+    return json.dumps({"verdict": opening, **facts, "studies": document}, indent=1) + "\n"
 
 
 def as_csv(studies: Sequence[Study]) -> str:
@@ -55,8 +68,11 @@ def as_csv(studies: Sequence[Study]) -> str:
     return text.getvalue()
 
 
-def _defined(scores: Scores) -> dict[str, float | None]:
-    return {key: value if math.isfinite(value) else None for key, value in scores.items()}
+def _defined(value: Any) -> Any:
+    """None in place of each number that is not finite."""
+    if isinstance(value, dict):
+        return {key: _defined(inner) for key, inner in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _inert(cell: str) -> str:

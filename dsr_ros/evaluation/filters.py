@@ -11,14 +11,23 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from dsr_ros.datasets.holes import fill_holes
+from dsr_ros.datasets.holes import fill_holes, has_depth
 
 Filter = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
+_GAP = np.ones((3, 3), np.uint8)  # holes narrower than this stay filled
 
 
 def resized(image: np.ndarray, shape: tuple[int, ...], way: int) -> np.ndarray:
     """`image` at the height and width of `shape`, by one of OpenCV's interpolations."""
     return cv2.resize(image, (shape[1], shape[0]), interpolation=way)
+
+
+def with_holes(result: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """A filter's result with NaN in the wide holes of its input `depth`, which it has filled."""
+    seen = cv2.morphologyEx(has_depth(depth).view(np.uint8), cv2.MORPH_CLOSE, _GAP)
+    return np.where(resized(seen, result.shape, cv2.INTER_NEAREST_EXACT), result, np.nan)
 
 
 def _nearest(depth: np.ndarray, color: np.ndarray) -> np.ndarray:

@@ -1,57 +1,46 @@
 """The models and filters under comparison, called and timed alike."""
 
-from __future__ import annotations
-
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
-import cv2
 import numpy as np
 
-from dsr_ros.datasets.holes import has_depth
 from dsr_ros.datasets.scene import known
-from dsr_ros.evaluation.filters import Filter, resized
-from dsr_ros.geometry import Rig
-
-if TYPE_CHECKING:
-    from dsr_ros import Upsampler
+from dsr_ros.evaluation.filters import FILTERS, with_holes
+from dsr_ros.stream import Stream
 
 Timed = tuple[np.ndarray, float]  # a result, and the milliseconds that it took
-_GAP = np.ones((3, 3), np.uint8)  # holes narrower than this stay filled
+_Result = TypeVar("_Result")
 
 
-def _timed(call: Callable[[], np.ndarray]) -> Timed:
+def timed(call: Callable[[], _Result]) -> tuple[_Result, float]:
     start = time.perf_counter()
     return call(), 1000 * (time.perf_counter() - start)
 
 
 class Methods:
-    """Filters and models, by the names that their rows get."""
+    """The names of filters, and each model's stream by the name that its rows get."""
 
-    def __init__(self, filters: Mapping[str, Filter], models: Mapping[str, Upsampler]) -> None:
-        self._filters, self._models = filters, models
+    def __init__(self, filter_names: Sequence[str], streams: Mapping[str, Stream]) -> None:
+        self.filter_names, self.streams = filter_names, streams
         self._warm: tuple | None = None
 
     def filters(self, depth: np.ndarray, color: np.ndarray, keep_holes: bool) -> dict[str, Timed]:
-        """Each filter's result. They fill every hole, which `keep_holes` undoes for wide ones."""
-        results = {name: _timed(partial(run, depth, color)) for name, run in self._filters.items()}
-        if keep_holes:
-            seen = cv2.morphologyEx(has_depth(depth).view(np.uint8), cv2.MORPH_CLOSE, _GAP)
-            holes = resized(seen, color.shape, cv2.INTER_NEAREST_EXACT) == 0
-            for result, _ in results.values():
-                result[holes] = np.nan
-        return {name: (known(result), ms) for name, (result, ms) in results.items()}
+        """Each enlarging filter's result. They fill every hole, unless `keep_holes`."""
+        results = {}
+        for name in (name for name in self.filter_names if name in FILTERS):
+            result, ms = timed(partial(FILTERS[name], depth, color))
+            results[name] = known(with_holes(result, depth) if keep_holes else result), ms
+        return results
 
-    def models(
-        self, depth: np.ndarray, color: np.ndarray, rig: Rig | None = None, unit: float = 1.0
-    ) -> dict[str, Timed]:
-        """Each model's result times `unit`. Setting up for a new size is not timed."""
-        calls = {name: partial(up, depth, color, rig=rig) for name, up in self._models.items()}
-        if self._warm != (setting := (depth.shape, color.shape, rig)):
-            self._warm = setting
+    def models(self, depth: np.ndarray, color: np.ndarray) -> dict[str, Timed]:
+        """Each model's result, without history. Setting up for a new size is not timed."""
+        calls = {name: partial(each.upsampler, depth, color) for name, each in self.streams.items()}
+        if self._warm != (sizes := (depth.shape, color.shape)):
+            self._warm = sizes
             for call in calls.values():
                 call()
-        results = {name: _timed(call) for name, call in calls.items()}
-        return {name: (known(result, unit), ms) for name, (result, ms) in results.items()}
+        results = {name: timed(call) for name, call in calls.items()}
+        return {name: (known(result), ms) for name, (result, ms) in results.items()}

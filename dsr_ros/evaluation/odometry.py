@@ -6,9 +6,14 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from dsr_ros.evaluation.filters import resized
+from dsr_ros.evaluation.results import Scores, Study
 from dsr_ros.geometry import Camera, Rig
 
+DRIFT_TIME = 0.5  # seconds
+STILL = "none", "standing still"  # the input and method of the row that the others have to beat
 _RANGE = 0.0, 8.0  # metres
+_WIDEST = 640  # pixels; larger images are thinned
 
 
 class Tracker:
@@ -32,6 +37,10 @@ class Tracker:
             grey = self._lens.align(grey)
             u, v = self._lens.color_map
             depth = cv2.remap(depth, u, v, cv2.INTER_NEAREST, borderValue=np.nan)
+        if camera.width > _WIDEST:
+            camera = camera.resized(_WIDEST, round(camera.height * _WIDEST / camera.width))
+            grey = resized(grey, camera.shape, cv2.INTER_AREA)
+            depth = resized(depth, camera.shape, cv2.INTER_NEAREST_EXACT)
         step = None
         if self._last and self._last[0] == camera:
             step = _align(camera, grey, depth, *self._last[1:])
@@ -47,8 +56,11 @@ class Tracker:
         tracker._poses, tracker._lost = [np.eye(4)] * frames, [False] * frames
         return tracker
 
-    def errors(self, truth: list[np.ndarray | None]) -> list[dict[str, float]]:
-        """For each frame: whether it was lost, and its errors where the true pose is known."""
+    def errors(self, truth: list[np.ndarray | None], lag: int) -> list[Scores]:
+        """For each frame: whether it was lost, and its errors where the true pose is known.
+
+        Drift is the error of the motion over the last `lag` frames.
+        """
         scores = [{"lost": float(lost)} for lost in self._lost]
         known = {i: pose for i, pose in enumerate(truth) if pose is not None}
         if len(known) > 2:
@@ -56,14 +68,24 @@ class Tracker:
             true = np.array([pose[:3, 3] for pose in known.values()])
             for i, distance in zip(known, _distances_when_aligned(found, true), strict=True):
                 scores[i]["ate"] = 1000 * float(distance)
-        for i in known.keys() & {i + 1 for i in known}:
-            step = np.linalg.solve(self._poses[i - 1], self._poses[i])
-            error = np.linalg.solve(np.linalg.solve(known[i - 1], known[i]), step)
-            scores[i]["step_mm"] = 1000 * float(np.linalg.norm(error[:3, 3]))
-            scores[i]["step_deg"] = float(
-                np.degrees(Rotation.from_matrix(error[:3, :3]).magnitude())
-            )
+        for name, back in (("step", 1), ("drift", lag)):
+            for i in known.keys() & {i + back for i in known}:
+                motion = np.linalg.solve(self._poses[i - back], self._poses[i])
+                error = np.linalg.solve(np.linalg.solve(known[i - back], known[i]), motion)
+                angle = Rotation.from_matrix(error[:3, :3]).magnitude()
+                scores[i][f"{name}_mm"] = 1000 * float(np.linalg.norm(error[:3, 3]))
+                scores[i][f"{name}_deg"] = float(np.degrees(angle))
         return scores
+
+
+def keep_what_beats_standing_still(study: Study) -> None:
+    """Blank each error that is no smaller than that of never moving, since it ranks nothing."""
+    summary = study.summary()
+    for row in summary.keys() - {STILL}:
+        errors = summary[row].keys() - {"lost"}
+        useless = {key: np.nan for key in errors if not summary[row][key] < summary[STILL][key]}
+        for entry in study.entries[row]:
+            entry.scores.update(useless)
 
 
 def _align(

@@ -1,134 +1,178 @@
-"""Scoring on a recording, which has no true depth."""
+"""Scoring on a recording, which has no true depth: clips spread over it stand for the whole."""
 
 import math
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, takewhile
 
+import cv2
 import numpy as np
-from tqdm import tqdm
 
 from dsr_ros.datasets.capture import Capture
-from dsr_ros.datasets.scene import known
+from dsr_ros.datasets.holes import JUMP, fill_holes
+from dsr_ros.datasets.multiview import Clip, Reference, Shortfall, clips
+from dsr_ros.datasets.recordings import Recording
 from dsr_ros.datasets.tum import Trajectory
+from dsr_ros.errors import DsrError
+from dsr_ros.evaluation import deployment, odometry
 from dsr_ros.evaluation.accuracy import trials
+from dsr_ros.evaluation.comparison import Comparison
+from dsr_ros.evaluation.deployment import PLAIN
 from dsr_ros.evaluation.methods import Methods
-from dsr_ros.evaluation.odometry import Tracker
-from dsr_ros.evaluation.results import Entry, Study, View
-from dsr_ros.evaluation.surfaces import Flats, floating, jitter
-from dsr_ros.geometry import Camera, register
+from dsr_ros.evaluation.results import Entry, Study
+from dsr_ros.evaluation.verdict import Findings, Verdict, judge
+from dsr_ros.geometry import Rig
 
-_PLAIN, _UNTOUCHED = "plain registration", "untouched"
-_HELD_BACK = (
-    "The sensor's depth is shrunk, enlarged again and scored against itself. This reference has "
-    "the sensor's noise and ragged edges, so even the true depth would not score zero, and a "
-    "method that removes noise is charged for it. Filters leave wide holes empty here."
+CLIPS = 12  # by default
+_SHORTEST_CLIP, _LONGEST_CLIP = 12, 46  # frames
+_USUAL_RATE, _RATE_FRAMES = 30.0, 10
+_DEPLOYED_INPUT = "deployed"
+_REFERENCE = (
+    "Each method runs through a clip, and its last frame is held against depth fused from other "
+    "frames, which no method saw. Error and waviness are in millimetres for each metre of range. "
+    "The reference keeps some noise and all of the sensor's bias, so no method can reach zero. "
+    "Plain registration is the untouched depth on the output's grid."
 )
 _DEPLOYED = (
-    "The whole depth image, brought to the colour image's grid. With no truth, a pixel flies if "
-    "it lies over 3 % from both the nearest and the farthest depth around it. Roughness and shift "
-    "are taken on tiles that the sensor saw as flat. Jitter includes any unsteady camera motion."
+    "The same results, by what needs no reference. A pixel flies if it lies over 3 % from both "
+    "the nearest and the farthest depth around it. Roughness and shift are taken on tiles that "
+    "the sensor saw as flat. Jitter includes any unsteady camera motion."
 )
 _ODOMETRY = (
-    "OpenCV's RGB-D odometry from frame to frame, against the true poses. ATE is the RMS distance "
-    "between the paths after rigid alignment; the step errors are RMS over neighbouring frames."
+    "OpenCV's RGB-D odometry from frame to frame through each clip, against the true poses. Drift "
+    "is the RMS error over half a second, and ATE the RMS distance between a clip's paths after "
+    "rigid alignment. A dash stands where the odometry does no better than standing still."
 )
+_HELD_BACK = (
+    "The sensor's depth is shrunk, enlarged again and scored against itself. That has the "
+    "sensor's noise and ragged edges, so a method that removes noise is charged for it, and the "
+    "verdict does not use this. Filters leave wide holes empty here."
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which clips are scored, and how the held-back depth is shrunk."""
+
+    count: int | None = None  # spread over the recording; None: `CLIPS`, if it is long enough
+    times: Sequence[float] = ()  # or else they end about this many seconds into it
+    scales: Sequence[int] = (4,)
+    ways: Sequence[str] = ("nearest",)
+
+    def ends(self, frames: int, length: int, rate: float) -> list[int]:
+        """The last frame of each clip of `length`, in a recording of `frames`."""
+        if self.times:
+            if not all(0 <= time <= frames / rate for time in self.times):
+                raise DsrError(f"--at takes times from 0 to about {frames / rate:.1f} s")
+            return sorted({min(round(time * rate), frames - 1) for time in self.times})
+        first = min(length, frames) - 1
+        count = min(self.count or min(CLIPS, 1 + 2 * (frames - first) // length), frames - first)
+        return [first + (2 * n + 1) * (frames - first) // (2 * count) for n in range(count)]
 
 
 def evaluate_recording(
-    captures: Iterable[Capture],
-    methods: Methods,
-    scales: Sequence[int],
-    ways: Sequence[str] = (),
-    trajectory: Trajectory | None = None,
-    total: int | None = None,
-) -> list[Study]:
-    """Score on held-back depth and as deployed; and by odometry, given true poses."""
-    held = Study("held_back", "Against held-back depth", _HELD_BACK, "mae", over_time=True)
-    deployed = Study("deployed", "As deployed", _DEPLOYED, "flying", over_time=True)
-    deploy, tracks, start = _Deployment(methods), _Tracks(trajectory), None
-    for capture in tqdm(captures, total=total, unit="frame", leave=False, disable=None):
-        start = capture.stamp if start is None else start
-        place, rig, scene = capture.stamp - start, capture.rig, capture.scene()
-        follow = partial(tracks.follow, capture, place)
-        follow(_UNTOUCHED, {"sensor's own": scene.depth}, scene.color, rig.depth, capture.mount)
-        for scale in scales:
-            for view in trials(scene, methods, scale, ways or ["nearest"], keep_holes=True):
-                held.add(view, place)
-                camera = replace(rig.depth, height=len(view.color), width=view.color.shape[1])
-                follow(view.input, view.results, view.color, camera, capture.mount)
-        view = deploy(capture)
-        deployed.add(view, place)
-        follow(view.input, view.results, view.color, rig.output, np.eye(4))
-    return [study for study in (held, deployed, tracks.study()) if study.entries]
+    recording: Recording, methods: Methods, plan: Plan
+) -> tuple[list[Study], Verdict]:
+    """The studies that have any scores, and the verdict on the last model."""
+    head = list(islice(recording.frames, _RATE_FRAMES))
+    stamps = [load().stamp for load in head]
+    period = float(np.median(np.diff(stamps))) if len(stamps) > 1 else 0
+    rate = 1 / period if period > 0 else _USUAL_RATE
+    lag = max(1, round(odometry.DRIFT_TIME * rate))
+    length = min(max(lag + 1, _SHORTEST_CLIP), _LONGEST_CLIP)
+    recording = replace(recording, frames=chain(head, recording.frames))
+
+    session = _Session(methods, plan, recording.trajectory, start=stamps[0], lag=lag)
+    for clip in clips(recording, plan.ends(recording.length, length, rate), length):
+        session.add(clip)
+    findings = session.findings(rate if period > 0 else math.nan)
+    studies = findings.reference, findings.deployed, findings.odometry, session.held_back
+    return [study for study in studies if study.entries], judge(findings)
 
 
-class _Deployment:
-    """Runs each method as a user would, and remembers enough frames to measure jitter."""
+class _Session:
+    """Gathers the scores of clip after clip."""
 
-    def __init__(self, methods: Methods) -> None:
-        self._methods = methods
-        self._recent: dict[str, deque[np.ndarray]] = defaultdict(partial(deque, maxlen=3))
-
-    def __call__(self, capture: Capture) -> View:
-        depth, rig, color = capture.depth, capture.rig, capture.rig.align(capture.color)
-        ratio = max(1.0, rig.output.fx / rig.depth.fx)
-        sparse = replace(rig, output_fraction=rig.output_fraction / ratio)
-        coarse = known(register(depth, sparse), capture.unit)  # what the filters start from
-        outputs = {_PLAIN: (known(register(depth, rig), capture.unit), math.nan)}
-        outputs |= self._methods.filters(coarse, color, keep_holes=True)
-        outputs |= self._methods.models(depth, capture.color, rig, capture.unit)
-
-        flats, scores = Flats(outputs[_PLAIN][0]), {}
-        for name, (result, ms) in outputs.items():
-            recent = self._recent[name]
-            recent.append(result)
-            scores[name] = flats.score(result) | {
-                "flying": floating(result, math.ceil(ratio) + 1),
-                "coverage": 100 * float(np.isfinite(result).mean()),
-                "jitter": jitter(*recent) if len(recent) == 3 else np.nan,
-                "ms": ms,
-            }
-        results = {name: result for name, (result, _) in outputs.items()}
-        return View(capture.name, "deployed", color, coarse, None, results, scores)
-
-
-class _Tracks:
-    """One odometry for each input and method."""
-
-    def __init__(self, trajectory: Trajectory | None) -> None:
-        self._trajectory = trajectory
-        self._trackers: dict[tuple[str, str], Tracker] = defaultdict(Tracker)
-        self._frames: dict[str, list[tuple[str, float, np.ndarray | None]]] = defaultdict(list)
-
-    def follow(
-        self,
-        capture: Capture,
-        place: float,
-        kind: str,
-        results: dict[str, np.ndarray],
-        color: np.ndarray,
-        camera: Camera,
-        mount: np.ndarray,
+    def __init__(
+        self, methods: Methods, plan: Plan, trajectory: Trajectory | None, start: float, lag: int
     ) -> None:
-        if self._trajectory:
-            self._frames[kind].append((capture.name, place, self._trajectory.at(capture.stamp)))
-            for method, depth in results.items():
-                self._trackers[kind, method].add(depth, color, camera, mount)
+        self._methods, self._plan, self._trajectory = methods, plan, trajectory
+        self._start, self._lag = start, lag
+        self._reference = Study(
+            "reference", "Against other views", _REFERENCE, "error", over_time=True
+        )
+        self._deployed = Study("deployed", "As deployed", _DEPLOYED, "flying", over_time=True)
+        self._odometry = Study("odometry", "Odometry", _ODOMETRY, "drift_mm", over_time=True)
+        self.held_back = Study(
+            "held_back", "Against held-back depth", _HELD_BACK, "mae", over_time=True
+        )
+        self._qualities: list[tuple[float, float, float]] = []
+        self._shortfalls: Counter[Shortfall] = Counter()
 
-    def study(self) -> Study:
-        study = Study("odometry", "Odometry", _ODOMETRY, "ate", over_time=True)
-        if frames := self._frames.get(_UNTOUCHED):
-            self._frames["none"] = frames
-            self._trackers["none", "standing still"] = Tracker.standing_still(len(frames))
-        for (kind, method), tracker in self._trackers.items():
-            names, places, poses = zip(*self._frames[kind], strict=True)
-            study.entries[kind, method] = list(
-                map(Entry, names, places, tracker.errors(list(poses)))
+    def add(self, clip: Clip) -> None:
+        last, methods = clip.captures[-1], self._methods
+        self._rig, place = last.rig, last.stamp - self._start
+        captures = list(takewhile(lambda c: _alike(c, last), reversed(clip.captures)))[::-1]
+        poses = [self._trajectory.at(c.stamp) for c in captures] if self._trajectory else []
+        tracked = any(pose is not None for pose in poses)
+        comparison = Comparison(captures, methods.filter_names, methods.streams, tracked)
+        self._deployed.add(comparison.by_itself(_DEPLOYED_INPUT), place)
+        if isinstance(clip.reference, Reference):
+            reference = _on_output(clip.reference.depth, last.rig)
+            self._reference.add(comparison.against(reference, _DEPLOYED_INPUT), place)
+            covered = float(np.isfinite(clip.reference.depth[np.isfinite(last.metres)]).mean())
+            self._qualities.append((clip.reference.noise, clip.reference.views, covered))
+        else:
+            self._shortfalls[clip.reference] += 1
+        if tracked:
+            self._add_odometry(comparison, poses)
+        scene = last.scene()
+        for scale in self._plan.scales:
+            for trial in trials(scene, methods, scale, self._plan.ways, keep_holes=True):
+                self.held_back.add(trial, place)
+
+    def findings(self, rate: float) -> Findings:
+        odometry.keep_what_beats_standing_still(self._odometry)
+        if self._reference.first:
+            self._deployed.first, self._deployed.worst = None, []  # the same pictures
+        model, stream = list(self._methods.streams.items())[-1]
+        others = {PLAIN, *self._methods.streams}
+        return Findings(
+            model=model,
+            filters=[name for _, name in self._deployed.entries if name not in others],
+            rig=self._rig,
+            scale=self._rig.scale(stream.upsampler.scales),
+            rate=rate,
+            reference=self._reference,
+            deployed=self._deployed,
+            odometry=self._odometry,
+            has_poses=self._trajectory is not None,
+            qualities=self._qualities,
+            shortfalls=self._shortfalls,
+        )
+
+    def _add_odometry(self, comparison: Comparison, poses: list[np.ndarray | None]) -> None:
+        trackers = {(_DEPLOYED_INPUT, name): run for name, run in comparison.trackers.items()}
+        trackers[odometry.STILL] = odometry.Tracker.standing_still(len(poses))
+        for row, tracker in trackers.items():
+            self._odometry.entries.setdefault(row, []).extend(
+                Entry(capture.name, capture.stamp - self._start, scores)
+                for capture, scores in zip(
+                    comparison.captures, tracker.errors(poses, self._lag), strict=True
+                )
             )
-        if study.entries and "ate" not in study.metrics:
-            study.note += (
-                " The true poses cover fewer than three of these frames: check their clock."
-            )
-        return study
+
+
+def _alike(a: Capture, b: Capture) -> bool:
+    """Whether two frames have the same cameras and type, though these may lie differently."""
+    return (a.rig.depth, a.rig.output, a.depth.dtype) == (b.rig.depth, b.rig.output, b.depth.dtype)
+
+
+def _on_output(reference: np.ndarray, rig: Rig) -> np.ndarray:
+    """A finer output may place an edge better than the reference does, so edges are left out."""
+    if deployment.ratio(rig) > 1:
+        dense = fill_holes(reference)
+        bend = np.abs(cv2.Laplacian(dense, -1, borderType=cv2.BORDER_REPLICATE))
+        reference = np.where(bend < JUMP * dense, reference, np.float32(np.nan))
+    return deployment.to_output(reference, rig)

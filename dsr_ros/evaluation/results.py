@@ -23,6 +23,10 @@ class Metric(NamedTuple):
 
 
 METRICS = {
+    "error": Metric("error mm/m", 2),
+    "normals": Metric("normals deg", 1),
+    "waviness": Metric("waviness mm/m", 2),
+    "far_off": Metric("far off %", 2),
     "rmse": Metric("RMSE {unit}", 2),
     "mae": Metric("MAE {unit}", 2),
     "ssim": Metric("SSIM", 4),
@@ -32,6 +36,8 @@ METRICS = {
     "shift": Metric("shift mm", 2),
     "jitter": Metric("jitter mm", 2),
     "ms": Metric("time ms", 1, np.median),
+    "drift_mm": Metric("drift mm", 1, _rms),
+    "drift_deg": Metric("drift deg", 2, _rms),
     "ate": Metric("ATE mm", 1, _rms),
     "step_mm": Metric("step error mm", 2, _rms),
     "step_deg": Metric("step error deg", 3, _rms),
@@ -55,7 +61,7 @@ class Table(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
+class Trial:
     """The images of one frame, and the scores of each method's result."""
 
     frame: str
@@ -65,6 +71,7 @@ class View:
     truth: np.ndarray | None
     results: dict[str, np.ndarray]
     scores: dict[str, Scores]
+    focal: float | None = None  # in pixels, where the camera is known and the depth is metres
 
 
 @dataclass
@@ -78,17 +85,17 @@ class Study:
     unit: str = "mm"
     over_time: bool = False
     entries: dict[tuple[str, str], list[Entry]] = field(default_factory=dict)
-    first: View | None = None
-    worst: list[View] = field(default_factory=list)
+    first: Trial | None = None
+    worst: list[Trial] = field(default_factory=list)
 
-    def add(self, view: View, place: float) -> None:
+    def add(self, trial: Trial, place: float) -> None:
         """Record a frame's scores, and keep its images if it is the first or among the worst."""
-        for method, scores in view.scores.items():
-            entry = Entry(view.frame, place, scores)
-            self.entries.setdefault((view.input, method), []).append(entry)
-        self.first = self.first or view
-        ranked = sorted([*self.worst, view], key=self._badness)
-        distinct = {view.frame: view for view in ranked}.values()
+        for method, scores in trial.scores.items():
+            entry = Entry(trial.frame, place, scores)
+            self.entries.setdefault((trial.input, method), []).append(entry)
+        self.first = self.first or trial
+        ranked = sorted([*self.worst, trial], key=self._badness)
+        distinct = {trial.frame: trial for trial in ranked}.values()
         self.worst = sorted(distinct, key=self._badness, reverse=True)[:WORST_KEPT]
 
     @property
@@ -130,7 +137,7 @@ class Study:
             rows = [[*row, *self._cells(run, frames)] for row, run in runs.items()]
             caption = f"{self.label(key)}, scene by scene"
             tables.append(Table(caption, ["input", "method", *frames], rows, 2))
-        if len(inputs) > 1 and key != "ate":
+        if len(inputs) > 1 and "lost" not in self.metrics:
             methods = dict.fromkeys(method for _, method in summary)
             rows = [[m, *self._cells(summary, [(i, m) for i in inputs])] for m in methods]
             caption = f"{self.label(key)}, method against input"
@@ -141,6 +148,6 @@ class Study:
         values = (scores.get(column, {}).get(self.headline, np.nan) for column in columns)
         return [self.text(self.headline, value) for value in values]
 
-    def _badness(self, view: View) -> float:
+    def _badness(self, trial: Trial) -> float:
         """The headline of the last method, since models come after filters."""
-        return float(np.nan_to_num(list(view.scores.values())[-1][self.headline]))
+        return float(np.nan_to_num(list(trial.scores.values())[-1][self.headline]))

@@ -11,7 +11,7 @@ from dsr_ros.datasets.holes import fill_holes
 from dsr_ros.datasets.resample import bicubic
 from dsr_ros.errors import DsrError
 from dsr_ros.evaluation.filters import resized
-from dsr_ros.simulation.sensors import sense
+from dsr_ros.simulation.sensors import KINDS, observe
 
 _RESIZES = {
     "nearest": cv2.INTER_NEAREST_EXACT,
@@ -47,9 +47,9 @@ def shrink(scene: Scene, scale: int, way: str, keep_holes: bool = False) -> np.n
         rng = np.random.default_rng(zlib.crc32(scene.name.encode(errors="replace")))
         if scene.disparity:
             product = np.float32(_TYPICAL_RANGE * np.median(dense))
-            coarse = product / sense(product / dense, scale, rng)
+            coarse = product / _sense(product / dense, scene.color, scale, rng)
         else:
-            coarse = sense(dense, scale, rng)
+            coarse = _sense(dense, scene.color, scale, rng)
     else:
         coarse = (
             resized(dense, shape, _RESIZES[way]) if way in _RESIZES else bicubic(dense, 1 / scale)
@@ -57,3 +57,13 @@ def shrink(scene: Scene, scale: int, way: str, keep_holes: bool = False) -> np.n
     if keep_holes:
         coarse[np.isnan(resized(scene.depth, shape, cv2.INTER_NEAREST_EXACT))] = np.nan
     return coarse
+
+
+def _sense(
+    depth: np.ndarray, color: np.ndarray, scale: int, rng: np.random.Generator
+) -> np.ndarray:
+    """What a random camera of any kind reads."""
+    kind = KINDS[rng.choice(list(KINDS))]
+    coarse = observe(depth, scale, kind, rng)
+    grey = resized(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY), coarse.shape, cv2.INTER_AREA)
+    return kind.noise(rng).add(coarse, grey, float(np.median(depth)), rng)

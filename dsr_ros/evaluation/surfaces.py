@@ -24,20 +24,20 @@ class Flats:
     """The tiles in which plainly registered depth shows one plane."""
 
     def __init__(self, registered: np.ndarray) -> None:
-        tiles = _tiles(registered)
-        counts = np.isfinite(tiles).sum(1)
+        cut = tiles(registered, _TILE)
+        counts = np.isfinite(cut).sum(1)
         self._chosen = np.flatnonzero(counts >= max(_FEWEST, 0.75 * counts.max(initial=0)))
-        centre, roughness = _fit_planes(tiles[self._chosen])
+        centre, roughness = _fit_planes(cut[self._chosen])
         flat = roughness < _FLAT * centre
         self._chosen, self._centre = self._chosen[flat], centre[flat]
 
     def score(self, depth: np.ndarray) -> dict[str, float]:
         """Medians over the tiles, in mm: the RMS distance from a plane, and that plane's shift."""
-        tiles = _tiles(depth)[self._chosen]
-        enough = np.isfinite(tiles).sum(1) >= _FEWEST
+        cut = tiles(depth, _TILE)[self._chosen]
+        enough = np.isfinite(cut).sum(1) >= _FEWEST
         if not enough.any():
             return {"roughness": np.nan, "shift": np.nan}
-        centre, roughness = _fit_planes(tiles[enough])
+        centre, roughness = _fit_planes(cut[enough])
         return {
             "roughness": 1000 * float(np.median(roughness)),
             "shift": 1000 * float(np.median(centre - self._centre[enough])),
@@ -56,19 +56,20 @@ def jitter(before: np.ndarray, now: np.ndarray, after: np.ndarray) -> float:
     return 1000 * float(np.sqrt(np.mean(bend**2) / 6)) if bend.size else np.nan
 
 
-def _tiles(depth: np.ndarray) -> np.ndarray:
-    rows, columns = (side // _TILE for side in depth.shape)
-    grid = depth[: rows * _TILE, : columns * _TILE].reshape(rows, _TILE, columns, _TILE)
-    return grid.swapaxes(1, 2).reshape(-1, _TILE * _TILE)
+def tiles(depth: np.ndarray, side: int) -> np.ndarray:
+    """The pixels of each whole square, as one row."""
+    rows, columns = (length // side for length in depth.shape)
+    grid = depth[: rows * side, : columns * side].reshape(rows, side, columns, side)
+    return grid.swapaxes(1, 2).reshape(-1, side * side)
 
 
-def _fit_planes(tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _fit_planes(cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each tile's depth at its centre, and its RMS residual. On a plane, 1 / z is linear."""
     y, x = np.indices((_TILE, _TILE)).reshape(2, -1) / (_TILE - 1) - 0.5
     basis = np.stack([np.ones_like(x), x, y], 1)
     products = (basis[:, :, None] * basis[:, None]).reshape(-1, 9)
-    normal = (np.isfinite(tiles) @ products).reshape(-1, 3, 3) + 1e-9 * np.eye(3)
-    inverse = 1 / tiles.astype(np.float64)
+    normal = (np.isfinite(cut) @ products).reshape(-1, 3, 3) + 1e-9 * np.eye(3)
+    inverse = 1 / cut.astype(np.float64)
     planes = np.linalg.solve(normal, (np.nan_to_num(inverse) @ basis)[..., None])[..., 0]
-    residual = (inverse - planes @ basis.T) * tiles**2  # to first order, in depth
+    residual = (inverse - planes @ basis.T) * cut**2  # to first order, in depth
     return 1 / planes[:, 0], np.sqrt(np.nanmean(residual**2, 1))

@@ -54,8 +54,18 @@ def test_evaluating_a_bag_keeps_its_topic_names_as_text(tmp_path):
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
     studies = json.loads((tmp_path / "report/results.json").read_text())["studies"]
-    assert list(studies) == ["held_back", "deployed", "odometry"]
+    assert list(studies) == ["deployed", "odometry", "held_back"]
     for row in studies["deployed"]["summary"]:
         assert row["coverage"] > 85
         assert row["flying"] < 0.5
         assert abs(row["shift"]) < 1
+
+
+def test_a_bag_without_colour_is_evaluated_on_its_depth_alone(tmp_path, capsys):
+    take = Take(size=(48, 64))
+    take.drop(*take.on(COLOR))
+    path = take.write(tmp_path / "in")
+    assert dsr("eval", path, "--filters") == 1
+    assert "--no-color" in capsys.readouterr().err
+    assert dsr("eval", path, "--no-color", "--filters") == 0
+    assert "because there are too few frames" in " ".join(capsys.readouterr().out.split())

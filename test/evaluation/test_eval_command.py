@@ -9,7 +9,7 @@ from dsr_ros.cli.main import main
 from dsr_ros.evaluation.accuracy import evaluate_scenes
 from dsr_ros.evaluation.filters import FILTERS
 from dsr_ros.evaluation.methods import Methods
-from dsr_ros.files import write_image
+from dsr_ros.files import read_color, write_image
 
 ODD_NAME = '=1+<img src=x onerror="alert(1)">'
 
@@ -46,7 +46,7 @@ def report(pairs, tmp_path_factory):
 
 
 def test_the_papers_bicubic_rows(shared_data):
-    methods = Methods({"bicubic": FILTERS["bicubic"]}, {})
+    methods = Methods(["bicubic"], {})
     (study,) = evaluate_scenes(shared_data / "paper_test", methods, [2, 4], paper=True)
     assert study.tables()[1][1:3] == (
         ["input", "method", "cones", "teddy", "tsukuba", "venus"],
@@ -103,6 +103,9 @@ def test_a_report_is_replaced_only_by_force(pairs, tmp_path, capsys):
         (["--model", "no_such_model"], "no_such_model"),
         (["--frames", 0], "1 or more"),
         (["--poses", "poses.txt"], "for recordings"),
+        (["--at", 1], "for recordings"),
+        (["--filters", "bilateral"], "for recordings"),
+        (["--picture", "normals.txt"], ".png or .jpg"),
     ],
 )
 def test_a_mistake_gets_one_line(pairs, capsys, options, cause):
@@ -114,23 +117,72 @@ def test_a_mistake_gets_one_line(pairs, capsys, options, cause):
 def test_a_recording_without_truth_or_poses(tmp_path, capsys):
     for number in range(4):
         write_box(tmp_path, number, 14, "rgb")
-    write_image(tmp_path / "depth/3.png", np.zeros((50, 66), "u2"))  # a covered lens
+    write_image(tmp_path / "depth/0.png", np.zeros((50, 66), "u2"))  # a covered lens
     for name in ("rgb", "depth"):
         (tmp_path / f"{name}.txt").write_text("".join(f"{n} {name}/{n}.png\n" for n in range(4)))
     assert dsr_eval(tmp_path, "-o", tmp_path / "report") == 0
-    assert "the sensor's noise" in " ".join(capsys.readouterr().out.split())
-    studies = json.loads((tmp_path / "report/results.json").read_text())["studies"]
-    assert list(studies) == ["held_back", "deployed"]
+    assert capsys.readouterr().out.startswith("Verdict: This recording cannot tell")
+    results = json.loads((tmp_path / "report/results.json").read_text())
+    assert results["verdict"]["outcome"] == "unknown"
+    assert "camera.txt" in results["verdict"]["reference"]["cause"]
+    studies = results["studies"]
+    assert list(studies) == ["deployed", "held_back"]
     plain, *others = studies["deployed"]["summary"]
     assert (plain["method"], plain["jitter"], plain["flying"]) == ("plain registration", 0, 0)
-    assert plain["coverage"] == pytest.approx(75 * (1 - 12 * 16 / 50 / 66))
-    assert all(row["coverage"] <= plain["coverage"] for row in others)  # the hole stays a hole
+    assert plain["coverage"] == pytest.approx(100 * (1 - 12 * 16 / 50 / 66))
+    assert all(row["coverage"] <= plain["coverage"] + 1e-6 for row in others)  # the hole stays
 
 
-def test_odometry_on_real_frames(shared_data, tmp_path):
-    options = "--frames", 3, "--filters", "-o", tmp_path
-    assert dsr_eval(shared_data / "real/tum_fr1_rpy", *options) == 0
-    rows = json.loads((tmp_path / "results.json").read_text())["studies"]["odometry"]["summary"]
-    *rows, still = rows
-    assert [row["input"] for row in rows] == ["untouched", "x4 nearest", "deployed", "deployed"]
-    assert all(row["lost"] == 0 and row["step_deg"] < still["step_deg"] / 2 for row in rows)
+@pytest.fixture(scope="module")
+def kinect_report(kinect_clip, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kinect")
+    options = "--at", 0.5, 1, "--filters", "bilateral", "librealsense", "guided", "nearest"
+    assert dsr_eval(kinect_clip, *options, "-o", folder, "--picture", folder / "normals.png") == 0
+    return folder
+
+
+def test_real_frames_get_a_verdict_at_their_own_scale(kinect_report):
+    results = json.loads((kinect_report / "results.json").read_text())
+    verdict, study = results["verdict"], results["studies"]["reference"]
+    assert (verdict["scale"], verdict["output"], verdict["view_kept"]) == (1, "320x240", 1)
+    assert verdict["camera_rate"] == pytest.approx(30, abs=2)
+    assert verdict["outcome"] in ("unclear", "mixed")  # two frames settle nothing
+    rows = {row["method"]: row for row in study["summary"]}
+    assert "nearest" not in rows  # there is nothing to enlarge
+    plain = rows["plain registration"]
+    assert 0 < verdict["reference"]["noise"] < plain["error"]
+    assert verdict["against_untouched"]["error"]["theirs"] == pytest.approx(plain["error"])
+    for smoother in ("bilateral", "librealsense spatial", "model sensor"):
+        assert rows[smoother]["normals"] < plain["normals"]
+
+
+def test_the_page_opens_with_the_verdict_and_shows_normals(kinect_report):
+    page = (kinect_report / "report.html").read_text()
+    assert page.index('id="verdict"') < page.index("<table")
+    assert "model sensor, normals" in page
+    assert "model sensor, side view" in page
+    assert read_color(kinect_report / "normals.png").shape[1] == 4 * (320 + 4)
+
+
+def test_odometry_on_real_frames(kinect_report):
+    results = json.loads((kinect_report / "results.json").read_text())
+    rows = {row["method"]: row for row in results["studies"]["odometry"]["summary"]}
+    for method in ("plain registration", "model sensor"):
+        assert rows[method]["drift_deg"] < rows["standing still"]["drift_deg"] / 2
+
+
+def test_a_time_outside_the_recording_is_refused(kinect_clip, capsys):
+    assert dsr_eval(kinect_clip, "--at", 5) == 1
+    assert "from 0 to about 1." in capsys.readouterr().err
+
+
+def test_simulated_cameras_need_no_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("dsr_ros.evaluation.simulated._WIDTH", 160)
+    monkeypatch.setattr("dsr_ros.evaluation.simulated._HEIGHT", 120)
+    options = "--scale", 1, "--frames", 1, "--filters", "bilateral", "-o", "report"
+    assert dsr_eval("simulated", *options) == 0
+    rows = json.loads((tmp_path / "report/results.json").read_text())["studies"]["simulated"]
+    normals = {(row["input"], row["method"]): row["normals"] for row in rows["summary"]}
+    assert len(normals) == 9
+    assert normals["stereo x1", "bilateral"] < normals["stereo x1", "plain registration"]

@@ -113,10 +113,12 @@ def test_odometry_follows_a_camera_along_a_corner():
         tracker.add(depth, cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), camera, mount)
         poses.append(np.eye(4))
         poses[-1][:2, 3] = a, b
-    errors = tracker.errors([pose @ mount.T for pose in poses])
+    errors = tracker.errors([pose @ mount.T for pose in poses], lag=3)
     assert not any(error["lost"] for error in errors)
     assert max(error["ate"] for error in errors) < 4
     assert max(error["step_mm"] for error in errors[1:]) < 6
+    assert ["drift_mm" in error for error in errors] == [False, False, False, True]
+    assert errors[3]["drift_mm"] < 10  # of 51 that it moved
 
     tracker.add(np.full_like(depth, np.nan), np.zeros((120, 160, 3), "u1"), camera, mount)
-    assert tracker.errors([None] * 5)[-1] == {"lost": 1}
+    assert tracker.errors([None] * 5, lag=3)[-1] == {"lost": 1}

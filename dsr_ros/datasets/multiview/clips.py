@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from dsr_ros.datasets.capture import Capture
 from dsr_ros.datasets.multiview.icp import align
-from dsr_ros.datasets.multiview.reference import Reference, Shortfall, View, fuse
+from dsr_ros.datasets.multiview.reference import PosedScan, Reference, Shortfall, fuse
 from dsr_ros.datasets.multiview.scan import Scan
 from dsr_ros.datasets.recordings import Recording, open_recording
 from dsr_ros.errors import DsrError
@@ -131,7 +131,7 @@ def _clip(window: Iterable[_Tracked], end: int, length: int, calibrated: bool) -
     inside = [frame for frame in window if end - length < frame.number <= end]
     captures, last = [frame.capture for frame in inside if frame.capture], inside[-1]
     views = [
-        View(frame.scan, np.linalg.solve(last.pose, frame.pose))
+        PosedScan(frame.scan, np.linalg.solve(last.pose, frame.pose))
         for frame in window
         if _MARGIN < max(frame.number - end, inside[0].number - frame.number) <= _REACH
     ]

@@ -1,6 +1,6 @@
 """Any camera's lens as two tables, for compiled code."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numba
@@ -8,7 +8,8 @@ import numpy as np
 
 from dsr_ros.geometry import Camera
 
-compiled = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_inlined = numba.njit(inline="always", error_model="numpy")
 
 _SAMPLES = 256  # on a side of the table of pixels
 _WIDEST = 4.0  # the largest x / z or y / z that is covered
@@ -28,14 +29,14 @@ def lens_of(camera: Camera) -> Lens:
     return Lens(rays.astype(np.float32), np.dstack(camera.project(x, y)).astype(np.float32), extent)
 
 
-@compiled(inline="always")
+@_inlined
 def between(a: float, b: float, c: float, d: float, across: float, down: float) -> float:
     """Bilinear interpolation in the square whose rows are a, b and c, d."""
     upper = a + (b - a) * across
     return upper + (c + (d - c) * across - upper) * down
 
 
-@compiled(inline="always")
+@_inlined
 def project(pixels: np.ndarray, extent: float, x: float, y: float, z: float) -> tuple[float, float]:
     """The pixel (u, v) that sees a point; NaN if it lies behind the camera or far to a side."""
     middle = (_SAMPLES - 1) / 2
@@ -49,7 +50,7 @@ def project(pixels: np.ndarray, extent: float, x: float, y: float, z: float) -> 
     return u, v
 
 
-@compiled(inline="always")
+@_inlined
 def moved(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     """A point after the 4x4 rigid motion `pose`."""
     return (

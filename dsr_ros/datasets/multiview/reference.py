@@ -40,7 +40,7 @@ class Shortfall(Enum):
     UNCALIBRATED = "the camera is unknown. Write its 'fx fy cx cy' into the folder's camera.txt"
 
 
-class View(NamedTuple):
+class PosedScan(NamedTuple):
     scan: Scan
     motion: np.ndarray  # 4x4, from its camera into that of the frame that gets a reference
 
@@ -63,7 +63,7 @@ class Reference:
         return float(errors.mean()) / 2 if errors.size else np.nan
 
 
-def fuse(frame: Scan, candidates: Sequence[View]) -> Reference | Shortfall:
+def fuse(frame: Scan, candidates: Sequence[PosedScan]) -> Reference | Shortfall:
     """The reference for a frame, from views in order of time whose motions are roughly known.
 
     The frame itself serves only to align the views, and to find what has moved.
@@ -78,7 +78,7 @@ def fuse(frame: Scan, candidates: Sequence[View]) -> Reference | Shortfall:
     if len(views := _distinct(frame, views)) < FEWEST_VIEWS:
         return Shortfall.STILL
     chosen = np.linspace(0, len(views) - 1, min(len(views), _MOST_VIEWS)).round().astype(int)
-    views = [View(views[i].scan, align(views[i].scan, frame, views[i].motion)) for i in chosen]
+    views = [PosedScan(views[i].scan, align(views[i].scan, frame, views[i].motion)) for i in chosen]
     views = [v for v in views if overlap(v.scan, frame, v.motion).agreeing >= _MAJORITY]
     if len(views) < FEWEST_VIEWS:
         return Shortfall.CHANGING
@@ -93,9 +93,9 @@ def fuse(frame: Scan, candidates: Sequence[View]) -> Reference | Shortfall:
     return Reference(depth, (early, late), len(views))
 
 
-def _distinct(frame: Scan, views: Sequence[View]) -> list[View]:
+def _distinct(frame: Scan, views: Sequence[PosedScan]) -> list[PosedScan]:
     """The views that look from another place than the frame, and than the view before."""
-    kept: list[View] = []
+    kept: list[PosedScan] = []
     for view in views:
         if overlap(view.scan, frame, view.motion).shift < _LEAST_SHIFT:
             continue

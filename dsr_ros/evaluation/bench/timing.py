@@ -1,33 +1,48 @@
-"""Time a call, its stages, and what the machine could do at best."""
+"""Time a stream's frames, their stages, and what the machine could do at best."""
 
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from dsr_ros.compute.backend import Backend, kernel
 from dsr_ros.compute.lanes import Plane, load, store
 from dsr_ros.evaluation.bench.cases import Case
-from dsr_ros.upsampler import Upsampler
+from dsr_ros.evaluation.methods import timed
+from dsr_ros.messages import Settings
+from dsr_ros.simulation.sequences import RATE
+from dsr_ros.stream import Stream
 
 _MATRIX, _COPIED_BYTES = 2048, 1 << 27
 _CHAINS, _LINKS = 12, 512
+_STAGE_ROUNDS = 15
 
 
-def times(call: Callable[[], object], seconds: float) -> np.ndarray:
-    """Milliseconds for each of as many calls as fit in `seconds`, after one to warm up."""
-    call()
-    marks = [time.perf_counter()]
-    while len(marks) < 2 or marks[-1] - marks[0] < seconds:
-        call()
-        marks.append(time.perf_counter())
-    return 1000 * np.diff(marks)
+class Times(NamedTuple):
+    """Milliseconds for each call."""
+
+    wall: np.ndarray
+    cpu: np.ndarray  # of all threads together
+
+
+def times(calls: Iterable[Callable[[], object]], seconds: float) -> Times:
+    """Make as many calls as fit in `seconds`, after one to warm up. Fetching them is not timed."""
+    calls = iter(calls)
+    next(calls)()
+    spent, end = [], time.perf_counter() + seconds
+    for call in calls:
+        start = time.process_time()
+        spent.append((timed(call)[1], 1000 * (time.process_time() - start)))
+        if time.perf_counter() >= end:
+            break
+    return Times(*np.transpose(spent))
 
 
 def _finished(backend: Backend, call: Callable[[], object]) -> None:
@@ -37,52 +52,65 @@ def _finished(backend: Backend, call: Callable[[], object]) -> None:
 
 @dataclass(frozen=True)
 class Timing:
-    median: float  # ms
-    slow: float  # the 99th percentile
-    stages: dict[str, float]
-    megabytes: float  # the process's peak on the host
+    frames: Times
+    stages: dict[str, float]  # median milliseconds
+    edge_share: float  # of the tiles
+    megabytes: float  # the process's peak on the host, with one frame of input
     scale: int
-    multiplications: float
+    multiplications: float  # of the network that enlarges the tiles with edges
 
 
-def measure(options: dict[str, Any], case: Case, seconds: float) -> Timing:
+def measure(settings: Settings, case: Case, seconds: float, points: bool = False) -> Timing:
     """Run this in a new process, whose peak memory is then this case's."""
-    upsampler = Upsampler(**options)
-    stream = upsampler.stream()
-    whole = times(partial(stream, case.depth, case.color, rig=case.rig), seconds)
-    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1.024e-3
+    stream, shares = settings.stream(), []
 
-    backend, pipeline = upsampler.runtime.backend, stream.pipeline
+    def frame(number: int, depth: np.ndarray, color: np.ndarray) -> None:
+        result = stream(depth, color, rig=case.rig, stamp=1 + number / RATE)
+        if points:
+            result.cloud(color, settings.points_step)
+
+    def calls() -> Iterator[Callable[[], None]]:
+        for number, pair in enumerate(case.frames()):
+            yield partial(frame, number, *pair)
+            shares.append(stream.edge_share())
+
+    frames = times(calls(), seconds)
+    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    peak -= sum(image.nbytes for image in case.depths[1:] + case.colors[1:])
+    scale, output = case.rig.scale(stream.upsampler.scales), case.rig.output
+    work = stream.upsampler.runtime.multiplications(scale) * output.width * output.height
+    return Timing(
+        frames=frames,
+        stages=_stages(stream, case, min(len(frames.wall), _STAGE_ROUNDS)),
+        edge_share=float(np.mean(shares)),
+        megabytes=peak / 1e6,
+        scale=scale,
+        multiplications=work * float(np.mean(shares)),
+    )
+
+
+def _stages(stream: Stream, case: Case, count: int) -> dict[str, float]:
+    runtime, pipeline = stream.upsampler.runtime, stream.pipeline
     assert pipeline is not None
-    out = np.empty(case.rig.output.shape, case.depth.dtype)
-    with backend.active():
-        steps = [
-            ("copies", partial(pipeline.workspace.transfer.put, case.depth, case.color)),
-            *(
-                (name, upsampler.runtime.capture(steps))
-                for name, steps in pipeline.program(stream.options()).stages.items()
-            ),
-            ("copies", partial(pipeline.workspace.transfer.take, out)),
-        ]
+    transfer, out = pipeline.workspace.transfer, np.empty(case.rig.output.shape, case.depth.dtype)
+    with runtime.backend.active():
+        stages = pipeline.program(stream.options()).stages
+        steps = [(name, runtime.capture(steps)) for name, steps in stages.items() if steps]
     rounds = []
-    for _ in range(min(len(whole), 15)):
+    for pair in islice(case.frames(), count):
+        put, take = partial(transfer.put, *pair), partial(transfer.take, out)
         spent: dict[str, float] = defaultdict(float)
-        for stage, step in steps:
-            start = time.perf_counter()
-            _finished(backend, step)
-            spent[stage] += 1000 * (time.perf_counter() - start)
+        everything: list[tuple[str, Callable]] = [("copies", put), *steps, ("copies", take)]
+        for stage, step in everything:
+            spent[stage] += timed(partial(_finished, runtime.backend, step))[1]
         rounds.append(spent)
-    stages = {stage: float(np.median([spent[stage] for spent in rounds])) for stage in rounds[0]}
-    scale = case.rig.scale(upsampler.scales)
-    work = upsampler.runtime.multiplications(scale) * out.size
-    median, slow = np.percentile(whole, [50, 99])
-    return Timing(median, slow, stages, peak, scale, work)
+    return {stage: float(np.median([spent[stage] for spent in rounds])) for stage in rounds[0]}
 
 
 def machine_rates(backend: Backend) -> tuple[float, float]:
     """The device's multiply-adds, and the bytes of a host copy, in a millisecond at best."""
     source, target = np.ones((2, _COPIED_BYTES), np.uint8)
-    copying = times(partial(np.copyto, target, source), 0.2).min()
+    copying = times(repeat(partial(np.copyto, target, source)), 0.2).wall.min()
     with backend.active():
         if backend.xp is np:  # where BLAS can be slower than the convolutions
             plane = backend.plane((512, 512))
@@ -90,7 +118,8 @@ def machine_rates(backend: Backend) -> tuple[float, float]:
         else:
             matrix = backend.xp.ones((_MATRIX,) * 2, np.float16)
             work, step = _MATRIX**3, partial(backend.xp.matmul, matrix, matrix)
-    return work / times(partial(_finished, backend, step), 0.5).min(), _COPIED_BYTES / copying
+    computing = times(repeat(partial(_finished, backend, step)), 0.5).wall.min()
+    return work / computing, _COPIED_BYTES / copying
 
 
 @kernel
