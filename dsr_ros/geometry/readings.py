@@ -11,7 +11,7 @@ SAME_SURFACE = 0.03  # neighbours that differ by a greater share of their depth 
 
 @kernel
 def describe(
-    y: int, x: int, depth: Plane, slope_x: Plane, slope_y: Plane, span: Plane, bend: Plane
+    y: int, x: int, depth: Plane, slope_x: Plane, slope_y: Plane, span: Plane, plane_residual: Plane
 ) -> None:
     centre = load(depth, y, x)
     across = slope(depth, y, x, 0, 1)
@@ -25,7 +25,7 @@ def describe(
     store(slope_x, y, x, across)
     store(slope_y, y, x, down)
     store(span, y, x, where(known(centre), high - low, 0))
-    store(bend, y, x, worst)
+    store(plane_residual, y, x, worst)
 
 
 class Surface(NamedTuple):
@@ -35,7 +35,7 @@ class Surface(NamedTuple):
     slope_x: Plane
     slope_y: Plane
     span: Plane  # greatest minus least
-    bend: Plane  # the farthest that one lies from the cell's plane
+    plane_residual: Plane  # the farthest that one lies from the cell's plane
 
     @classmethod
     def of(cls, backend: Backend, depth: Plane) -> tuple["Surface", list[Step]]:

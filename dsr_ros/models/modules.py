@@ -120,7 +120,7 @@ class Progressive(Wired):
         offsets = torch.cartesian_prod(*[torch.arange(-1, 2)] * 2).flip(1).to(output)
         on_plane = torch.einsum("ka,nahw->nkhw", offsets, surface[:, 1:3])
         rise = dealt(torch.where(rise.isnan(), on_plane, rise))
-        centre, slope_x, slope_y, span, bend = dealt(surface.nan_to_num()).split(1, 1)
+        centre, slope_x, slope_y, span, plane_residual = dealt(surface.nan_to_num()).split(1, 1)
         axes = (torch.arange(side * self.scale).to(output) for side in (height, width))
         places = (torch.stack(torch.meshgrid(*axes, indexing="ij")) + 0.5) / self.scale % 1 - 0.5
         v, u = fn.pixel_unshuffle(places, 2).unflatten(0, (2, 4))
@@ -137,7 +137,8 @@ class Progressive(Wired):
         plane = slope_x * u + slope_y * v
         detail = mix + residual[:, None] * (span * progressive.RESIDUAL) - plane
         return fn.pixel_shuffle(
-            (centre + plane + bend / (bend + progressive.FLAT) * detail)[:, 0], 2
+            (centre + plane + plane_residual / (plane_residual + progressive.FLAT) * detail)[:, 0],
+            2,
         )
 
 

@@ -9,7 +9,7 @@ from dsr_ros.compute.lanes import Plane
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.models import progressive
 from dsr_ros.pipeline import bicubic, features, head
-from dsr_ros.pipeline.color import Color
+from dsr_ros.pipeline.color import Channels, Color
 
 _HOLE_RIM = 16  # cells; farther into a hole than the networks look
 
@@ -64,15 +64,26 @@ class Blended(Adapter):
         self.output = self._tensor(progressive.OUTPUT_CHANNELS, 2)
 
     def feed(self, corner: Shape) -> list[Step]:
-        bind, surface, scale = self.backend.bind, self.surface, self.scale
-        depth, span, *colors = _from(corner, scale, surface.depth, surface.span, *self.color.cells)
-        guides = depth, span, *_from(corner, 1, *self.color.fine), *colors, scale
+        bind, scale, tiles = self.backend.bind, self.scale, self._tiles_from(corner)
+        surface = Surface(*_from(corner, scale, *self.surface))
+        colors = Channels(*_from(corner, 1, *self.color.fine))
+        means = Channels(*_from(corner, scale, *self.color.cells))
         coarse, fine, *mask = map(_plane, self.inputs)
-        cells, tiles = self.inputs[0].shape[2:], self._tiles_from(corner)
+        cells, rows = self.inputs[0].shape[2:], self.patch[0]
         return [
             *(bind(copy, plane.shape, tiles, plane) for plane in mask),
-            bind(features.coarse_features, cells, depth, coarse, cells[0]),
-            bind(features.fine_features, self.patch, *guides, fine, self.patch[0], tiles=tiles),
+            bind(features.coarse_features, cells, surface.depth, coarse, cells[0]),
+            bind(
+                features.fine_features,
+                self.patch,
+                surface,
+                colors,
+                means,
+                scale,
+                fine,
+                rows,
+                tiles=tiles,
+            ),
         ]
 
     def _tiles_from(self, corner: Shape) -> Plane:
@@ -80,7 +91,7 @@ class Blended(Adapter):
 
     def collect(self, inset: Shape, corner: Shape, result: Plane) -> Step:
         source = *_from(inset, 2, _plane(self.output)), self.patch[0] // 2
-        args = *source, *_from(corner, self.scale, *self.surface), self.scale, result
+        args = *source, Surface(*_from(corner, self.scale, *self.surface)), self.scale, result
         return self.backend.bind(head.blend, result.shape, *args, tiles=self._tiles_from(corner))
 
 

@@ -6,7 +6,9 @@ A tensor is a plane with its channels one under the other, each `rows` high.
 from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import extremes, locate, locate_row, log, otherwise, squash
 from dsr_ros.compute.lanes import Plane, Vec, known, load, load_cells, splat, sqrt, store, where
+from dsr_ros.geometry.readings import Surface
 from dsr_ros.models.progressive import QUIET
+from dsr_ros.pipeline.color import Channels
 
 NOISY = 1.5  # the knee for differences that keep their size
 COLOR_NOISE = 12.0  # squared 8-bit levels
@@ -39,10 +41,10 @@ def coarse_features(y: int, x: int, depth: Plane, tensor: Plane, rows: int) -> N
 
 
 @kernel
-def contrast(luma: Plane, cb: Plane, cr: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
-    a = load(luma, y + dy, x + dx) - load(luma, y, x)
-    b = load(cb, y + dy, x + dx) - load(cb, y, x)
-    c = load(cr, y + dy, x + dx) - load(cr, y, x)
+def contrast(fine: Channels, y: int, x: int, dy: int, dx: int) -> Vec:
+    a = load(fine.luma, y + dy, x + dx) - load(fine.luma, y, x)
+    b = load(fine.cb, y + dy, x + dx) - load(fine.cb, y, x)
+    c = load(fine.cr, y + dy, x + dx) - load(fine.cr, y, x)
     return 2 * squash(sqrt(a * a + b * b + c * c), COLOR_EDGE)
 
 
@@ -50,14 +52,9 @@ def contrast(luma: Plane, cb: Plane, cr: Plane, y: int, x: int, dy: int, dx: int
 def fine_features(
     y: int,
     x: int,
-    depth: Plane,
-    span: Plane,
-    luma: Plane,
-    cb: Plane,
-    cr: Plane,
-    cell_luma: Plane,
-    cell_cb: Plane,
-    cell_cr: Plane,
+    surface: Surface,
+    fine: Channels,
+    cells: Channels,
     scale: int,
     tensor: Plane,
     rows: int,
@@ -69,18 +66,18 @@ def fine_features(
     """
     cy, v = locate_row(y, scale)
     cx, offset, u = locate(x, scale)
-    centre = load_cells(depth, cy, cx, offset)
+    centre = load_cells(surface.depth, cy, cx, offset)
     total = splat(1e-9)
     likeness = splat(1e-12)
     z = like_z = a = b = c = za = zb = zc = square = splat(0)
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            rise = load_cells(depth, cy + dy, cx + dx, offset) - centre
+            rise = load_cells(surface.depth, cy + dy, cx + dx, offset) - centre
             w = where(known(rise), (spline(splat(v), dy) + 0.1) * (spline(u, dx) + 0.1), 0)
             wz = otherwise(w * rise, 0)
-            da = load_cells(cell_luma, cy + dy, cx + dx, offset) - load(luma, y, x)
-            db = load_cells(cell_cb, cy + dy, cx + dx, offset) - load(cb, y, x)
-            dc = load_cells(cell_cr, cy + dy, cx + dx, offset) - load(cr, y, x)
+            da = load_cells(cells.luma, cy + dy, cx + dx, offset) - load(fine.luma, y, x)
+            db = load_cells(cells.cb, cy + dy, cx + dx, offset) - load(fine.cb, y, x)
+            dc = load_cells(cells.cr, cy + dy, cx + dx, offset) - load(fine.cr, y, x)
             distance = da * da + db * db + dc * dc
             like = 1 / (distance + COLOR_NOISE)
             total += w
@@ -95,7 +92,7 @@ def fine_features(
             zc += wz * dc
             square += w * distance
     share = 1 / total
-    unit = 4 / (load_cells(span, cy, cx, offset) + QUIET)
+    unit = 4 / (load_cells(surface.span, cy, cx, offset) + QUIET)
     mean = z * share
     variance = abs(square - (a * a + b * b + c * c) * share) * share
     covariance = ((mean * a - za) * a + (mean * b - zb) * b + (mean * c - zc) * c) * share * share
@@ -104,5 +101,5 @@ def fine_features(
     store(tensor, y + 2 * rows, x, 4 * squash(covariance / (variance + COLOR_NOISE) * unit, 3.0))
     store(tensor, y + 3 * rows, x, 2 * squash(sqrt(variance), COLOR_EDGE))
     store(tensor, y + 4 * rows, x, 2 * squash(a * share, COLOR_EDGE))
-    store(tensor, y + 5 * rows, x, where(known(centre), contrast(luma, cb, cr, y, x, 0, 1), 0))
-    store(tensor, y + 6 * rows, x, where(known(centre), contrast(luma, cb, cr, y, x, 1, 0), 0))
+    store(tensor, y + 5 * rows, x, where(known(centre), contrast(fine, y, x, 0, 1), 0))
+    store(tensor, y + 6 * rows, x, where(known(centre), contrast(fine, y, x, 1, 0), 0))

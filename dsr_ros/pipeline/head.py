@@ -9,6 +9,7 @@ A missing reading is taken to lie on the own cell's plane.
 from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import LOG2E, locate, locate_row, otherwise, weight
 from dsr_ros.compute.lanes import Plane, Vec, load_cells, maximum, splat, store, where
+from dsr_ros.geometry.readings import Surface
 from dsr_ros.models.progressive import FLAT, PULL, QUIET, RESIDUAL, SHARE
 from dsr_ros.pipeline.features import spline
 
@@ -33,34 +34,24 @@ def shared_logit(tensor: Plane, y: int, x: int, dy: int, dx: int, rows: int) -> 
 
 @kernel
 def blend(
-    y: int,
-    x: int,
-    tensor: Plane,
-    rows: int,
-    depth: Plane,
-    slope_x: Plane,
-    slope_y: Plane,
-    span: Plane,
-    bend: Plane,
-    scale: int,
-    result: Plane,
+    y: int, x: int, tensor: Plane, rows: int, surface: Surface, scale: int, result: Plane
 ) -> None:
     cy, v = locate_row(y, scale)
     cx, offset, u = locate(x, scale)
-    centre = load_cells(depth, cy, cx, offset)
-    size = load_cells(span, cy, cx, offset)
+    centre = load_cells(surface.depth, cy, cx, offset)
+    size = load_cells(surface.span, cy, cx, offset)
     pull = own_value(tensor, y, x, 4, rows) * (PULL * LOG2E) / (size + QUIET)
-    across = load_cells(slope_x, cy, cx, offset)
-    down = load_cells(slope_y, cy, cx, offset)
+    across = load_cells(surface.slope_x, cy, cx, offset)
+    down = load_cells(surface.slope_y, cy, cx, offset)
     peak = total = mix = splat(0)
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            rise = load_cells(depth, cy + dy, cx + dx, offset) - centre
+            rise = load_cells(surface.depth, cy + dy, cx + dx, offset) - centre
             rise = otherwise(rise, across * dx + down * dy)
             peak = maximum(shared_logit(tensor, y, x, dy, dx, rows) + pull * rise, peak)
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            rise = load_cells(depth, cy + dy, cx + dx, offset) - centre
+            rise = load_cells(surface.depth, cy + dy, cx + dx, offset) - centre
             rise = otherwise(rise, across * dx + down * dy)
             logit = shared_logit(tensor, y, x, dy, dx, rows) + pull * rise
             w = weight(logit - peak) * spline(splat(v), dy) * spline(u, dx)
@@ -68,6 +59,6 @@ def blend(
             mix += w * rise
     residual = own_value(tensor, y, x, 0, rows) * size * RESIDUAL
     plane = across * u + down * v
-    say = load_cells(bend, cy, cx, offset)
-    detail = say / (say + FLAT) * (mix / total + residual - plane)
+    curved = load_cells(surface.plane_residual, cy, cx, offset)
+    detail = curved / (curved + FLAT) * (mix / total + residual - plane)
     store(result, y, x, centre + (plane + detail))

@@ -6,6 +6,8 @@ them to all four neighbours, so that a slope pulls on both sides. Every vector b
 zero elsewhere.
 """
 
+from typing import NamedTuple
+
 from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import LOG2E, NAN, locate, otherwise, weight
 from dsr_ros.compute.lanes import (
@@ -27,6 +29,44 @@ LEAST_DEPTH_SPREAD, LEAST_GUIDE_SPREAD = 0.1, 2.0
 LONELY = 1e-6  # joins each row's sum of weights, so a pixel like none near it is left alone
 
 
+class Window(NamedTuple):
+    """What A's weights are worked out from."""
+
+    start: Plane  # D0
+    guide: Plane
+    depth_gain: Plane
+    guide_gain: Plane
+    depth_spread: float
+    guide_spread: float
+
+
+class System(NamedTuple):
+    """H's weights, and the half of H v that `forward` hands to `backward`."""
+
+    own: Plane
+    shared: Plane
+    across: Plane  # l2 W
+    down: Plane
+    affinity: float  # l1
+    variation: float  # l2
+    huber: float
+
+
+class Choice(NamedTuple):
+    """A pixel is active if its cell's readings leave their plane by at least `least`."""
+
+    plane_residual: Plane
+    scale: int
+    least: float
+
+
+class Fraction(NamedTuple):
+    """One of CG's scalars, as two sums on the device."""
+
+    numerator: Plane
+    denominator: Plane
+
+
 @kernel
 def gain(total: Vec, squares: Vec, count: Vec, least: float, factor: float) -> Vec:
     """What multiplies a squared difference to give its weight's binary logarithm."""
@@ -35,52 +75,47 @@ def gain(total: Vec, squares: Vec, count: Vec, least: float, factor: float) -> V
 
 
 @kernel
-def begin(
-    y: int,
-    x: int,
-    start: Plane,
-    guide: Plane,
-    depth_gain: Plane,
-    guide_gain: Plane,
-    iterate: Plane,
-    direction: Plane,
-    bend: Plane,
-    scale: int,
-    edge: float,
-    depth_spread: float,
-    guide_spread: float,
-) -> None:
+def begin(y: int, x: int, window: Window, choice: Choice, iterate: Plane, direction: Plane) -> None:
     """Choose the active pixels and measure their windows' spreads."""
-    d = load(start, y, x)
-    g = load(guide, y, x)
-    cx, offset, _ = locate(x, scale)
-    active = known(d) & (load_cells(bend, y // scale, cx, offset) >= edge)
+    d = load(window.start, y, x)
+    g = load(window.guide, y, x)
+    cx, offset, _ = locate(x, choice.scale)
+    active = known(d) & (
+        load_cells(choice.plane_residual, y // choice.scale, cx, offset) >= choice.least
+    )
     result = splat(NAN)
     if anywhere(active):
         count = sum_d = sum_g = square_d = square_g = splat(0)
         for dy in range(-RADIUS, RADIUS + 1):
             for dx in range(-RADIUS, RADIUS + 1):
-                dd = load(start, y + dy, x + dx) - d
-                dg = where(known(dd), load(guide, y + dy, x + dx) - g, 0)
+                dd = load(window.start, y + dy, x + dx) - d
+                dg = where(known(dd), load(window.guide, y + dy, x + dx) - g, 0)
                 count += where(known(dd), 1, 0)
                 dd = otherwise(dd, 0)
                 sum_d += dd
                 sum_g += dg
                 square_d += dd * dd
                 square_g += dg * dg
-        result = where(active, gain(sum_d, square_d, count, LEAST_DEPTH_SPREAD, depth_spread), NAN)
-        store(guide_gain, y, x, gain(sum_g, square_g, count, LEAST_GUIDE_SPREAD, guide_spread))
-    store(depth_gain, y, x, result)
+        result = where(
+            active, gain(sum_d, square_d, count, LEAST_DEPTH_SPREAD, window.depth_spread), NAN
+        )
+        store(
+            window.guide_gain,
+            y,
+            x,
+            gain(sum_g, square_g, count, LEAST_GUIDE_SPREAD, window.guide_spread),
+        )
+    store(window.depth_gain, y, x, result)
     store(iterate, y, x, otherwise(d, 0))
     store(direction, y, x, 0)
 
 
 @kernel
 def affinity(
-    start: Plane, guide: Plane, y: int, x: int, dy: int, dx: int, depth_gain: Vec, guide_gain: Vec
+    window: Window, y: int, x: int, dy: int, dx: int, depth_gain: Vec, guide_gain: Vec
 ) -> Vec:
-    dd = load(start, y + dy, x + dx) - load(start, y, x)
-    dg = load(guide, y + dy, x + dx) - load(guide, y, x)
+    dd = load(window.start, y + dy, x + dx) - load(window.start, y, x)
+    dg = load(window.guide, y + dy, x + dx) - load(window.guide, y, x)
     return weight(dd * dd * depth_gain + dg * dg * guide_gain)
 
 
@@ -90,158 +125,124 @@ def difference(vector: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
 
 
 @kernel
-def forward(
-    y: int,
-    x: int,
-    start: Plane,
-    guide: Plane,
-    depth_gain: Plane,
-    guide_gain: Plane,
-    own: Plane,
-    shared: Plane,
-    across: Plane,
-    down: Plane,
-    vector: Plane,
-    l1: float,
-    l2: float,
-    smoothing: float,
-    reweight: int,
-) -> Vec:
+def forward(y: int, x: int, window: Window, system: System, vector: Plane, reweight: int) -> Vec:
     """The first half of H v, in `own` and `shared`; returns v'H v.
 
     With `reweight`, v is the iterate, and `across` and `down` get l2 W from it.
     """
-    a = load(depth_gain, y, x)
+    a = load(window.depth_gain, y, x)
     row = row_sum = norm = wx = wy = curvature = splat(0)
     if anywhere(known(a)):
-        b = load(guide_gain, y, x)
+        b = load(window.guide_gain, y, x)
         for dy in range(RADIUS + 1):  # opposite neighbours together, which keeps the CPU busier
             for dx in range(-RADIUS if dy else 1, RADIUS + 1):
-                w = affinity(start, guide, y, x, dy, dx, a, b)
-                w_opposite = affinity(start, guide, y, x, -dy, -dx, a, b)
+                w = affinity(window, y, x, dy, dx, a, b)
+                w_opposite = affinity(window, y, x, -dy, -dx, a, b)
                 row_sum += w + w_opposite
                 part = w * difference(vector, y, x, dy, dx)
                 row -= part + w_opposite * difference(vector, y, x, -dy, -dx)
         norm = 1 / (row_sum + LONELY)
         row *= norm
-    linked_x = known(a) | known(load(depth_gain, y, x + 1))
-    linked_y = known(a) | known(load(depth_gain, y + 1, x))
+    linked_x = known(a) | known(load(window.depth_gain, y, x + 1))
+    linked_y = known(a) | known(load(window.depth_gain, y + 1, x))
     if anywhere(linked_x | linked_y):
         px = difference(vector, y, x, 0, 1)
         py = difference(vector, y, x, 1, 0)
-        wx = load(across, y, x)
-        wy = load(down, y, x)
+        wx = load(system.across, y, x)
+        wy = load(system.down, y, x)
         if reweight:
-            both_x = known(difference(start, y, x, 0, 1))
-            both_y = known(difference(start, y, x, 1, 0))
-            wx = where(linked_x & both_x, l2 / maximum(abs(px), smoothing), 0)
-            wy = where(linked_y & both_y, l2 / maximum(abs(py), smoothing), 0)
+            both_x = known(difference(window.start, y, x, 0, 1))
+            both_y = known(difference(window.start, y, x, 1, 0))
+            wx = where(linked_x & both_x, system.variation / maximum(abs(px), system.huber), 0)
+            wy = where(linked_y & both_y, system.variation / maximum(abs(py), system.huber), 0)
         v = load(vector, y, x)
-        curvature = v * v + 2 * l1 * row * row + wx * px * px + wy * py * py
+        curvature = v * v + 2 * system.affinity * row * row + wx * px * px + wy * py * py
     if reweight or anywhere(known(a)):
-        store(own, y, x, 2 * l1 * row * norm * row_sum)
-        store(shared, y, x, 2 * l1 * row * norm)
-        store(across, y, x, wx)
-        store(down, y, x, wy)
+        store(system.own, y, x, 2 * system.affinity * row * norm * row_sum)
+        store(system.shared, y, x, 2 * system.affinity * row * norm)
+        store(system.across, y, x, wx)
+        store(system.down, y, x, wy)
     return curvature
 
 
 @kernel
-def column(
-    start: Plane,
-    guide: Plane,
-    depth_gain: Plane,
-    guide_gain: Plane,
-    shared: Plane,
-    y: int,
-    x: int,
-    dy: int,
-    dx: int,
-) -> Vec:
+def column(window: Window, shared: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
     """What a neighbour's row of A hands back to this pixel."""
-    a = load(depth_gain, y + dy, x + dx)
-    b = load(guide_gain, y + dy, x + dx)
-    return affinity(start, guide, y, x, dy, dx, a, b) * load(shared, y + dy, x + dx)
+    a = load(window.depth_gain, y + dy, x + dx)
+    b = load(window.guide_gain, y + dy, x + dx)
+    return affinity(window, y, x, dy, dx, a, b) * load(shared, y + dy, x + dx)
 
 
 @kernel
-def diagonal(across: Plane, down: Plane, y: int, x: int, l1: float) -> Vec:
+def diagonal(system: System, y: int, x: int) -> Vec:
     """The preconditioner: H's diagonal, less the squares in A's columns."""
-    links = load(across, y, x) + load(across, y, x - 1) + load(down, y, x) + load(down, y - 1, x)
-    return links + (1 + 2 * l1)
+    links = (
+        load(system.across, y, x)
+        + load(system.across, y, x - 1)
+        + load(system.down, y, x)
+        + load(system.down, y - 1, x)
+    )
+    return links + (1 + 2 * system.affinity)
 
 
 @kernel
-def ratio(above: Plane, below: Plane) -> Vec:
-    denominator = load_one(below, 0, 0)
-    return where(denominator > 1e-30, load_one(above, 0, 0) / denominator, 0)
+def ratio(fraction: Fraction) -> Vec:
+    denominator = load_one(fraction.denominator, 0, 0)
+    return where(denominator > 1e-30, load_one(fraction.numerator, 0, 0) / denominator, 0)
 
 
 @kernel
 def backward(
     y: int,
     x: int,
-    start: Plane,
-    guide: Plane,
-    depth_gain: Plane,
-    guide_gain: Plane,
-    own: Plane,
-    shared: Plane,
-    across: Plane,
-    down: Plane,
+    window: Window,
+    system: System,
     vector: Plane,
     residual: Plane,
-    l1: float,
-    fit: Plane,
-    curvature: Plane,
+    length: Fraction,
     restart: int,
 ) -> Vec:
     """Finish H v and take it from the residual, or with `restart` from D0; returns r'z."""
-    active = known(load(depth_gain, y, x))
+    active = known(load(window.depth_gain, y, x))
     result = splat(0)
     if anywhere(active):
-        product = load(own, y, x)
+        product = load(system.own, y, x)
         for dy in range(RADIUS + 1):
             for dx in range(-RADIUS if dy else 1, RADIUS + 1):
-                part = column(start, guide, depth_gain, guide_gain, shared, y, x, dy, dx)
-                product -= part + column(
-                    start, guide, depth_gain, guide_gain, shared, y, x, -dy, -dx
-                )
-        product -= load(across, y, x) * difference(vector, y, x, 0, 1)
-        product -= load(across, y, x - 1) * difference(vector, y, x, 0, -1)
-        product -= load(down, y, x) * difference(vector, y, x, 1, 0)
-        product -= load(down, y - 1, x) * difference(vector, y, x, -1, 0)
+                part = column(window, system.shared, y, x, dy, dx)
+                product -= part + column(window, system.shared, y, x, -dy, -dx)
+        product -= load(system.across, y, x) * difference(vector, y, x, 0, 1)
+        product -= load(system.across, y, x - 1) * difference(vector, y, x, 0, -1)
+        product -= load(system.down, y, x) * difference(vector, y, x, 1, 0)
+        product -= load(system.down, y - 1, x) * difference(vector, y, x, -1, 0)
         v = load(vector, y, x)
-        r = load(start, y, x) - v - product
+        r = load(window.start, y, x) - v - product
         if not restart:
-            r = load(residual, y, x) - ratio(fit, curvature) * (v + product)
+            r = load(residual, y, x) - ratio(length) * (v + product)
         r = where(active, r, 0)
         store(residual, y, x, r)
-        result = r * r / diagonal(across, down, y, x, l1)
+        result = r * r / diagonal(system, y, x)
     return result
 
 
 @kernel
-def turn(
+def update_direction(
     y: int,
     x: int,
-    depth_gain: Plane,
-    across: Plane,
-    down: Plane,
+    window: Window,
+    system: System,
     residual: Plane,
     direction: Plane,
-    l1: float,
-    fit: Plane,
-    last_fit: Plane,
+    conjugacy: Fraction,
 ) -> None:
     """The next direction to search in."""
-    if anywhere(known(load(depth_gain, y, x))):
-        z = load(residual, y, x) / diagonal(across, down, y, x, l1)
-        store(direction, y, x, z + ratio(fit, last_fit) * load(direction, y, x))
+    if anywhere(known(load(window.depth_gain, y, x))):
+        z = load(residual, y, x) / diagonal(system, y, x)
+        store(direction, y, x, z + ratio(conjugacy) * load(direction, y, x))
 
 
 @kernel
-def advance(y: int, x: int, iterate: Plane, direction: Plane, fit: Plane, curvature: Plane) -> None:
+def advance(y: int, x: int, iterate: Plane, direction: Plane, length: Fraction) -> None:
     step = load(direction, y, x)
     if anywhere(abs(step) > 0):
-        store(iterate, y, x, load(iterate, y, x) + ratio(fit, curvature) * step)
+        store(iterate, y, x, load(iterate, y, x) + ratio(length) * step)

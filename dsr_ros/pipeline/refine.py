@@ -8,7 +8,7 @@ from dsr_ros.pipeline.solver import Solver
 def refine(frame: Frame) -> list[Step]:
     if not (settings := frame.options.refinement):
         return []
-    residual, tiles = frame.surface.bend, None
+    residual, tiles = frame.surface.plane_residual, None
     if edges := frame.edges:
         residual, tiles = edges.quadrics.edge, (edges.tiles.edges, edges.tiles.around_edges)
     solver = frame.keep(

@@ -23,6 +23,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.geometry.readings import Surface
 from dsr_ros.pipeline.frame import Frame
 
 JUMP = 3.0  # readings further apart than this, beyond their slope, lie on different surfaces
@@ -122,25 +123,22 @@ def survey(y: int, x: int, depth: Plane, result: Pixels, reach: Plane, lost: Pla
 
 @kernel
 def clamp_to_surfaces(
-    y: int,
-    x: int,
-    depth: Plane,
-    slope_x: Plane,
-    slope_y: Plane,
-    bend: Plane,
-    reach: Plane,
-    lost: Plane,
-    scale: int,
-    result: Plane,
+    y: int, x: int, surface: Surface, reach: Plane, lost: Plane, scale: int, result: Plane
 ) -> None:
     cy, v = locate_row(y, scale)
     cx, offset, u = locate(x, scale)
-    centre = load_cells(depth, cy, cx, offset)
-    across = load_cells(depth, cy, cx + 1, offset) - load_cells(depth, cy, cx - 1, offset)
-    down = load_cells(depth, cy + 1, cx, offset) - load_cells(depth, cy - 1, cx, offset)
-    across = otherwise(0.5 * across, load_cells(slope_x, cy, cx, offset))
-    plane = centre + across * u + otherwise(0.5 * down, load_cells(slope_y, cy, cx, offset)) * v
-    curve = load_cells(bend, cy, cx, offset)
+    centre = load_cells(surface.depth, cy, cx, offset)
+    across = load_cells(surface.depth, cy, cx + 1, offset) - load_cells(
+        surface.depth, cy, cx - 1, offset
+    )
+    down = load_cells(surface.depth, cy + 1, cx, offset) - load_cells(
+        surface.depth, cy - 1, cx, offset
+    )
+    across = otherwise(0.5 * across, load_cells(surface.slope_x, cy, cx, offset))
+    plane = (
+        centre + across * u + otherwise(0.5 * down, load_cells(surface.slope_y, cy, cx, offset)) * v
+    )
+    curve = load_cells(surface.plane_residual, cy, cx, offset)
     freedom = curve * curve * curve * (1 / (PLANAR * PLANAR))
     value = clamp(load(result, y, x), plane - freedom, plane + freedom)
     least = splat(INF)
@@ -148,7 +146,7 @@ def clamp_to_surfaces(
     thickness = splat(0)
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            reading = load_cells(depth, cy + dy, cx + dx, offset)
+            reading = load_cells(surface.depth, cy + dy, cx + dx, offset)
             extent = load_cells(reach, cy + dy, cx + dx, offset)
             gap = abs(value - reading) - extent
             closest = where(gap < least, reading, closest)
@@ -162,12 +160,12 @@ def clamp_to_surfaces(
 def snap(frame: Frame) -> list[Step]:
     if not frame.model.guard:
         return []
-    bind, (depth, slope_x, slope_y, _, bend) = frame.backend.bind, frame.surface
-    findings = [frame.plane(name, frame.cells) for name in ("thickness", "lost")]
-    cells = depth, slope_x, slope_y, bend, *findings
+    bind, surface, result = frame.backend.bind, frame.surface, frame.depth
+    reach, lost = frame.plane("thickness", frame.cells), frame.plane("lost", frame.cells)
+    pixels, scale = Pixels(result, frame.scale, *frame.pixels), frame.scale
     return [
+        bind(survey, frame.cells, surface.depth, pixels, reach, lost),
         bind(
-            survey, frame.cells, depth, Pixels(frame.depth, frame.scale, *frame.pixels), *findings
+            clamp_to_surfaces, frame.pixels, surface, reach, lost, scale, result, tiles=frame.tiles
         ),
-        bind(clamp_to_surfaces, frame.pixels, *cells, frame.scale, frame.depth, tiles=frame.tiles),
     ]

@@ -8,13 +8,23 @@ from dsr_ros.compute.backend import Backend, Step
 from dsr_ros.compute.common import NAN, fill
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.models.refinement import Refinement
-from dsr_ros.pipeline.operators import advance, backward, begin, forward, turn
+from dsr_ros.pipeline.operators import (
+    Choice,
+    Fraction,
+    System,
+    Window,
+    advance,
+    backward,
+    begin,
+    forward,
+    update_direction,
+)
 
 
 class Solver:
     """Refines `start` (NaN in holes) into `result` (0 in holes).
 
-    `bend`, which is `scale` times coarser, is held against `Refinement.edge`. With `tiles`, the
+    `plane_residual`, which is `scale` times coarser, is held against `Refinement.edge`. With `tiles`, the
     first plane must hold every pixel that this lets through, and the second their windows;
     `result` is written only in the second.
     """
@@ -23,16 +33,29 @@ class Solver:
         self,
         backend: Backend,
         start: Plane,
-        bend: Plane,
+        plane_residual: Plane,
         scale: int,
         tiles: tuple[Plane, Plane] | None = None,
     ) -> None:
-        self.backend, self.start, self.bend, self.scale = backend, start, bend, scale
+        self.backend, self.start, self.plane_residual, self.scale = (
+            backend,
+            start,
+            plane_residual,
+            scale,
+        )
         self.tiles = tiles or (None, None)
         plane = partial(backend.plane, start.shape)
         self.gains = plane(NAN), plane()
         self.halves, self.links = (plane(), plane()), (plane(), plane())
         self.result, self.direction, self.residual = plane(), plane(), plane()
+
+    def operator(self, guide: Plane, settings: Refinement) -> tuple[Window, System]:
+        gain = self._gain(settings)
+        window = Window(
+            self.start, guide, *self.gains, settings.depth_spread, settings.color_spread
+        )
+        weights = gain * settings.affinity, gain * settings.variation, settings.smoothing
+        return window, System(*self.halves, *self.links, *weights)
 
     def steps(self, guide: Plane, settings: Refinement) -> list[Step]:
         def run(function: object, *args: object, total: Plane = None) -> None:
@@ -44,24 +67,23 @@ class Solver:
         sums = self.backend.dense((2 * settings.rounds * settings.steps + 2, 1, 1), 0, np.float64)
         zero, unused, *free = sums
         steps: list[Step] = [self.backend.zero(sums)]
-        gain = float(self.scale**settings.growth)
-        x, p, r, l1 = self.result, self.direction, self.residual, gain * settings.affinity
-        window = self.start, guide, *self.gains
-        operator = *window, *self.halves, *self.links
-        weights = l1, gain * settings.variation, settings.smoothing
-        spreads = settings.depth_spread, settings.color_spread
+        x, p, r = self.result, self.direction, self.residual
+        window, system = self.operator(guide, settings)
+        choice = Choice(self.plane_residual, self.scale, self._gain(settings) * settings.edge)
 
-        run(begin, *window, x, p, self.bend, self.scale, gain * settings.edge, *spreads)
+        run(begin, window, choice, x, p)
         for _ in range(settings.rounds):
-            run(forward, *operator, x, *weights, 1, total=unused)
-            fit = curvature = zero
+            run(forward, window, system, x, 1, total=unused)
+            length = Fraction(zero, zero)  # of the last step: r'z over p'H p
             for step in range(settings.steps):
-                last_fit, fit = fit, free.pop()
-                vector, restart = (p, 0) if step else (x, 1)
-                run(backward, *operator, vector, r, l1, last_fit, curvature, restart, total=fit)
-                run(turn, self.gains[0], *self.links, r, p, l1, fit, last_fit)
-                curvature = free.pop()
-                run(forward, *operator, p, *weights, 0, total=curvature)
-                run(advance, x, p, fit, curvature)
-        run(fill, self.gains[0], NAN)  # the next frame may leave these tiles out
+                rz, curvature = free.pop(), free.pop()
+                run(backward, window, system, p if step else x, r, length, int(step == 0), total=rz)
+                run(update_direction, window, system, r, p, Fraction(rz, length.numerator))
+                run(forward, window, system, p, 0, total=curvature)
+                length = Fraction(rz, curvature)
+                run(advance, x, p, length)
+        run(fill, window.depth_gain, NAN)  # the next frame may leave these tiles out
         return steps
+
+    def _gain(self, settings: Refinement) -> float:
+        return float(self.scale**settings.growth)

@@ -24,8 +24,8 @@ class Problem:
         self.start[rng.random(shape) < 0.1] = np.nan
         grey = (70 * step + rng.uniform(0, 40, shape)).astype(np.float32)
         self.guide = grey if guided else self.start
-        self.bend = rng.uniform(0, 4, shape).astype(np.float32)
-        self.active = np.isfinite(self.start) & (self.bend >= refinement.edge)
+        self.plane_residual = rng.uniform(0, 4, shape).astype(np.float32)
+        self.active = np.isfinite(self.start) & (self.plane_residual >= refinement.edge)
         self.refinement, self.d0 = refinement, np.nan_to_num(self.start).astype(float).ravel()
         self.a, self.p = self._matrices()
 
@@ -71,7 +71,7 @@ class Problem:
     def solve(self, **changes):
         self.backend = backend = CpuBackend()
         self.solver = Solver(
-            backend, backend.constant(self.start, np.nan), backend.constant(self.bend), 1
+            backend, backend.constant(self.start, np.nan), backend.constant(self.plane_residual), 1
         )
         self.guide_plane = backend.constant(self.guide)
         for step in self.solver.steps(self.guide_plane, replace(self.refinement, **changes)):
@@ -82,11 +82,11 @@ class Problem:
         """H v and v'H v, by the kernels, with the weights of the last round solved."""
         s, bind, r = self.solver, self.backend.bind, self.refinement
         v, total = self.backend.constant(vector.reshape(self.start.shape)), np.zeros((1, 1))
-        planes = s.start, self.guide_plane, *s.gains, *s.halves, *s.links, v
-        bind(operators.forward, v.shape, *planes, r.affinity, r.variation, 1.0, 0, total=total)()
-        one, s.residual[...] = np.ones((1, 1)), 0
-        args = s.residual, r.affinity, one, one, 0
-        bind(operators.backward, v.shape, *planes, *args, total=np.zeros((1, 1)))()
+        operator, one = s.operator(self.guide_plane, r), np.ones((1, 1))
+        bind(operators.forward, v.shape, *operator, v, 0, total=total)()
+        s.residual[...] = 0
+        args = v, s.residual, operators.Fraction(one, one), 0
+        bind(operators.backward, v.shape, *operator, *args, total=np.zeros((1, 1)))()
         return -s.residual.astype(float).ravel(), total.item()
 
 
