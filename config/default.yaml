@@ -1,5 +1,6 @@
 # Every parameter with its default. Copy this file and pass it as params_file:=, or give single
 # values as launch arguments. `auto` leaves a value to the camera's preset (cameras/) or the model.
+# The range limits, points_step and the last two groups can be changed while running.
 /**:
   ros__parameters:
     # Topics
@@ -33,7 +34,7 @@
     output_encoding: auto    # 16UC1 (mm) or 32FC1 (m); auto: as the input
     points_step: 1           # One point for each block this many pixels wide
 
-    # Cleaning; these can be changed while running
+    # Cleaning
     temporal: true           # Fuse each frame with those before it
     smoothing: 1.0           # How much noise is removed; 0 is none
     fill_holes: false        # Fill holes, and mark them in the mask
@@ -43,7 +44,7 @@
     device: auto             # auto, cpu, cuda, tensorrt or torch
     threads: auto            # CPU threads
 
-    # Refinement; these can be changed while running
+    # Refinement
     refine: true             # Refine the network's output
     affinity: auto           # Weight of the 7x7 term
     variation: auto          # Weight of total variation

@@ -10,7 +10,14 @@ import time
 from difflib import get_close_matches
 from pathlib import Path
 
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown, TimerAction
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    LogInfo,
+    OpaqueFunction,
+    Shutdown,
+    TimerAction,
+)
 from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -81,7 +88,8 @@ def warn_of_near_misses(names):
 
 
 def nodes(context):
-    warn_of_near_misses(context.launch_configurations.keys())
+    scope = dict(context.launch_configurations)  # with a group's namespace, which restarts need too
+    warn_of_near_misses(scope.keys())
     given = {name: context.launch_configurations[name] for name in ARGUMENTS}
     given = {name: os.path.expanduser(text) for name, text in given.items()}  # noqa: PTH111
     values = {name: given[name] for name in PARAMETERS if given[name]}
@@ -123,7 +131,9 @@ def nodes(context):
 
     def restart(crashes):
         pause = PAUSES[crashes]
-        again = TimerAction(period=pause, actions=[upsampler(crashes + 1, pause)])
+        enter = OpaqueFunction(function=lambda context: context.launch_configurations.update(scope))
+        start = GroupAction([enter, upsampler(crashes + 1, pause)])
+        again = TimerAction(period=pause, actions=[start])
         return [LogInfo(msg=f"starting depth_upsampler again in {pause:g} s"), again]
 
     def source(module, *arguments):

@@ -46,6 +46,7 @@ class Calibration:
         self.source, self.settings = source, source.settings
         self.tree = TransformTree()
         self.wanted: tuple[str, str] | None = None  # the frames that TF has to join
+        self.color_problem = ""  # why the depth view does without its colour
         self.recorded_unit: float | None = None  # set by a recording that states one
         self.infos = CameraInfos(source)
         self._grids: dict[tuple[int, int], tuple[tuple[int, ...] | None, str]] = {}
@@ -66,13 +67,15 @@ class Calibration:
         """The calibration of a pair with these images. Raises CalibrationError."""
         settings = self.settings
         image, preset = self._depth_evidence(pair, depth)
-        guide, lacking = None, "no colour"
+        guide, problem = None, ""
         try:
             guide = self._guide(pair, color, image, preset) if self.source.color else None
         except CalibrationError as error:
             if settings.view != "depth":
                 raise
-            lacking = f"no colour, since {error}"
+            problem = str(error)
+        self.color_problem = problem
+        lacking = f"no colour, since {problem}" if problem else "no colour"
         optics = guide.depth if guide else optics_alone(image)
         height, width = (side * (settings.scale or 1) for side in optics.camera.shape)
         extrinsics = guide.extrinsics if guide else np.eye(4)

@@ -23,7 +23,8 @@ def standard(depth: np.ndarray, unit: float, dtype: np.dtype) -> np.ndarray:
     factor = unit / default_unit(dtype)
     if factor == 1 and depth.dtype == dtype:
         return depth
-    converted = np.multiply(depth, factor, dtype=np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = np.multiply(depth, factor, dtype=np.float32)
     if dtype != np.uint16:
         return converted
     np.rint(converted, out=converted)

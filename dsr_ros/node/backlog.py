@@ -7,7 +7,7 @@ from dsr_ros.messages import Calibration, Pair
 from dsr_ros.node.health import BUSY, Health
 
 _SLACK = 0.035  # seconds by which older pairs may always delay the newest: a frame at 30 Hz
-_CAPACITY = 16
+_CAPACITY, _FIRST_CAPACITY = 16, 4  # pairs; the second holds until the cost is known
 
 
 class Backlog:
@@ -18,7 +18,7 @@ class Backlog:
     """
 
     def __init__(self, health: Health) -> None:
-        self._health = health
+        self._health, self._cost = health, 0.0
         self._pairs: deque[tuple[Pair, Calibration]] = deque()
         self._arrived = threading.Condition()
 
@@ -26,18 +26,21 @@ class Backlog:
         self._health.count_paired(pair)
         with self._arrived:
             self._pairs.append((pair, calibration))
-            self._keep(_CAPACITY)
+            self._trim()
             self._arrived.notify()
 
     def take(self, cost: float) -> tuple[Pair, Calibration]:
         """Wait for the next pair to work on, given the seconds that each one takes."""
         with self._arrived:
+            self._cost = cost
+            self._trim()
             self._arrived.wait_for(lambda: self._pairs)
-            if cost:
-                self._keep(1 + int((_SLACK + self._health.held.spread) / cost))
             return self._pairs.popleft()
 
-    def _keep(self, count: int) -> None:
-        while len(self._pairs) > count:
+    def _trim(self) -> None:
+        room = _FIRST_CAPACITY
+        if self._cost:
+            room = min(_CAPACITY, 1 + int((_SLACK + self._health.held.spread) / self._cost))
+        while len(self._pairs) > room:
             self._pairs.popleft()
             self._health.drop(BUSY, "frames come faster than they are computed")

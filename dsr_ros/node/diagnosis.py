@@ -101,6 +101,8 @@ class _Examination:
             yield "the stamps stand still, so frames are paired by arrival; check the driver"
         if not (color and unguided):
             return
+        if self._inputs.calibration.color_problem:
+            yield f"running self-guided: {self._inputs.calibration.color_problem}"
         if color.rate.hertz < (1 - _LOSS) * self._depth.rate.hertz:
             yield (
                 f"some frames run self-guided: colour comes at {color.rate.hertz:.0f} Hz and depth "

@@ -15,7 +15,7 @@ _SETTLING = 0.5  # seconds; discovery brings a graph in piece by piece
 
 class Finder:
     def __init__(self, node: Node, settings: Settings) -> None:
-        self._node = node
+        self._node, self._settings = node, settings
         self._candidate: Source | None = None
         self._since = 0.0
         self.problem = "looking for a camera"
@@ -27,9 +27,9 @@ class Finder:
             except InvalidTopicNameException:
                 raise DsrError(f"{topic!r} is not a valid topic name") from None
 
-    def look(self, settings: Settings) -> Source | None:
+    def look(self) -> Source | None:
         """The camera, once the answer has stood for a moment. Otherwise see `problem`."""
-        node = self._node
+        node, settings = self._node, self._settings
         topics = {
             name: kinds[0]
             for name, kinds in node.get_topic_names_and_types()

@@ -86,9 +86,9 @@ class Health:
         if pair.skew is not None:
             self.skew.count(pair.skew)
 
-    def count_published(self, pair: Pair) -> None:
+    def count_published(self, pair: Pair, guided: bool) -> None:
         self.published.count(time.monotonic() - pair.arrival)
-        if pair.color is None:
+        if not guided:
             self.self_guided.count()
         if pair.by_arrival:
             self.by_arrival.count()

@@ -49,8 +49,8 @@ def run(create: Callable[..., Node]) -> NoReturn:
 def _serve(node: Node, interrupted: threading.Event) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    node.create_timer(0.25, lambda: None, clock=STEADY)  # so that every wait ends
-    node.create_timer(1.0, lambda: _LIBC.malloc_trim(0), clock=STEADY)  # give back freed images
+    # This gives back the memory of freed images, and sees to it that every wait ends.
+    node.create_timer(1.0, lambda: _LIBC.malloc_trim(0), clock=STEADY)
     work: Future[None] = ThreadPoolExecutor(1, "work").submit(node.work)
     try:
         while not (interrupted.is_set() or work.done()):

@@ -35,7 +35,7 @@ class DepthUpsampler(ConfiguredNode):
         self._worker.run()
 
     def _follow(self) -> None:
-        if source := self._new_source():
+        if source := self._better_source():
             if self._inputs:
                 self._inputs.close()
             self._inputs = Inputs(self, source, self._worker.backlog.put)
@@ -43,16 +43,18 @@ class DepthUpsampler(ConfiguredNode):
         if self._inputs and self._worker.path:
             self._inputs.follow(resting=not self._worker.needed)
 
-    def _new_source(self) -> Source | None:
-        """Once a camera has delivered, the node stays with it: another is no substitute."""
-        current = self._inputs.source if self._inputs else None
-        if not (current and self._inputs and self._inputs.followers["depth"].rate.total):
-            found = self._finder.look(self.settings)
-            return found if found != current else None
-        if current.color or self.settings.scale:
+    def _better_source(self) -> Source | None:
+        """Once a camera has delivered, the node stays with it, and only its colour may yet join."""
+        if self._inputs is None:
+            return self._finder.look()
+        current = self._inputs.source
+        delivered = self._inputs.followers["depth"].rate.total
+        if delivered and (current.color or self.settings.scale):
             return None
-        found = self._finder.look(self.settings)  # in the depth view, its colour may start later
-        return found if found and found.color and found.depth == current.depth else None
+        source = self._finder.look()
+        if source is None or source == current:
+            return None
+        return source if not delivered or (source.depth == current.depth and source.color) else None
 
     def _report(self) -> None:
         if self._inputs is None:

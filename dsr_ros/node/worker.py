@@ -10,7 +10,7 @@ from importlib import import_module
 import numpy as np
 from rclpy.impl.rcutils_logger import RcutilsLogger
 
-from dsr_ros import Rig, Stream
+from dsr_ros import Stream
 from dsr_ros.errors import DeviceLostError, DsrError
 from dsr_ros.messages import (
     Calibration,
@@ -40,8 +40,7 @@ class Worker:
         self._settings, self._outputs = settings, outputs
         self._costs = deque([0.0, 0.0], maxlen=2)  # seconds that the latest frames took
         self._tuned: Settings | None = None
-        self._summary = ""
-        self._described: tuple[Rig | None, str] = None, ""
+        self._described: tuple = ()
 
     def run(self) -> None:
         stream = self._settings().stream()
@@ -97,10 +96,10 @@ class Worker:
         cost = time.monotonic() - start
         self._costs.append(cost)
         self.health.compute.count(cost)
-        self._describe(decoded, stream)
+        self._describe(decoded, stream, settings)
         if self._fresh(pair, excused=min(usual, cost)):
             self._outputs.publish(messages)
-            self.health.count_published(pair)
+            self.health.count_published(pair, guided=decoded.color is not None)
             if not self.health.valid.total or self.health.valid.idle > _INSPECTION_PERIOD:
                 self._inspect(decoded, output.result.depth)
 
@@ -111,17 +110,16 @@ class Worker:
         doubtful = decoded.rig.unit is None
         self.health.range_problem = range_problem(decoded.depth, decoded.rig) if doubtful else ""
 
-    def _describe(self, decoded: DecodedPair, stream: Stream) -> None:
-        if decoded.summary != self._summary:
-            self._summary = decoded.summary
-            self._inform(f"settings in force: {decoded.summary}")
-        if (rig := decoded.rig) is self._described[0]:
-            return
-        text = (
-            f"{rig.depth.width}x{rig.depth.height} to {rig.output.width}x{rig.output.height} at "
-            f"scale {rig.scale(stream.upsampler.scales)}, keeping {rig.view_kept():.0%} of the "
-            "depth camera's view"
-        )
-        if text != self._described[1]:
-            self._inform(text)
-        self._described = rig, text
+    def _describe(self, decoded: DecodedPair, stream: Stream, settings: Settings) -> None:
+        """Log the settings in force and the sizes, whenever they change."""
+        rig = decoded.rig
+        state = decoded.summary, settings, rig.depth.shape, rig.output.shape
+        if state[:2] != self._described[:2]:
+            self._inform(f"settings in force: {decoded.summary}; given: {settings}")
+        if state[2:] != self._described[2:]:
+            self._inform(
+                f"{rig.depth.width}x{rig.depth.height} to {rig.output.width}x{rig.output.height} "
+                f"at scale {rig.scale(stream.upsampler.scales)}, keeping {rig.view_kept():.0%} of "
+                "the depth camera's view"
+            )
+        self._described = state
