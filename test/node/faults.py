@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from builtin_interfaces.msg import Time
 from harness import Process, until
 from stand_ins import BEST_EFFORT
 
@@ -42,6 +43,16 @@ def with_fields(role, **fields):
 def without(*roles):
     def edit(messages):
         for role in roles:
+            del messages[role]
+
+    return partial(edited, edit)
+
+
+def unstamped(*missing):
+    def edit(messages):
+        for message in messages.values():
+            message.header.stamp = Time()
+        for role in missing:
             del messages[role]
 
     return partial(edited, edit)

@@ -10,14 +10,16 @@ import time
 from dataclasses import replace
 
 import rclpy
-from faults import ENDURED, SKIPPED, ordered, restarted
+from faults import ENDURED, SKIPPED, ordered, restarted, unstamped
 from harness import SABOTAGE, Consumer, launch, shows_wall, spin, use_large_message_profile
+from sensor_msgs.msg import Image, PointCloud2
 from stand_ins import Driver, StandIn
 
 FAULTS = {
     **{name: fault for name, (fault, *_) in SKIPPED.items()},
     **ENDURED,
     "slow computation": ordered(200),
+    "zero stamps": unstamped(),
     "restarted driver": restarted,
 }
 
@@ -28,11 +30,13 @@ def stream(camera, seconds, rate):
     camera.node.destroy_timer(timer)
 
 
-def soak(node, minutes, rate, zoom):
+def soak(node, minutes, rate, zoom, arguments):
     cameras = tuple(c.resized(c.width * zoom, c.height * zoom) for c in Driver().cameras)
     camera, consumer = StandIn(node, replace(Driver(), cameras=cameras)), Consumer(node)
+    for topic, kind in {"points": PointCloud2, "sigma": Image, "mask": Image}.items():
+        node.create_subscription(kind, f"depth_upsampled/{topic}", lambda _: None, 1, raw=True)
     recoveries, memory, wrong = dict.fromkeys(FAULTS, 0.0), [], 0
-    with launch(env=SABOTAGE) as launched:
+    with launch("points_step:=4", *arguments, env=SABOTAGE) as launched:
         consumer.next_frame(camera.send)
         process, end = launched.upsampler(), time.monotonic() + 60 * minutes
         while time.monotonic() < end:
@@ -59,12 +63,13 @@ def soak(node, minutes, rate, zoom):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
-    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--minutes", type=float, default=20, help="a round takes about one")
     parser.add_argument("--rate", type=float, default=30, help="frames a second")
     parser.add_argument("--zoom", type=int, default=6, help="the output is this many times 96x72")
-    arguments = vars(parser.parse_args())
+    parser.add_argument("arguments", nargs="*", help="for the launch file, such as view:=depth")
+    options = vars(parser.parse_args())
     use_large_message_profile()
     rclpy.init()
-    passed = soak(rclpy.create_node("soak"), **arguments)
+    passed = soak(rclpy.create_node("soak"), **options)
     print("passed" if passed else "FAILED")
     sys.exit(not passed)

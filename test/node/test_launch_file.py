@@ -17,6 +17,7 @@ from dsr_ros.messages import read_camera
 from dsr_ros.settings.parameters import RULES
 
 ROOT = Path(__file__).parents[2]
+LAUNCH_FILE = ROOT / "launch" / "upsample.launch.py"
 
 
 def test_it_says_what_it_waits_for_at_each_step(node):
@@ -86,7 +87,7 @@ def test_remapped_compressed_topics_with_extrinsics_from_a_parameter(node):
         assert shows_wall(consumer.next_frame(camera.send)[0], share=0.9)
         assert consumer.answer(camera.send()["depth"])[0].header.frame_id == "b"
         assert process.said("ignoring the parameter smothing; did you mean smoothing")
-        assert len(process.said("settings in force: .*max_range:=5.0 .*model:=sensor")) == 1
+        assert len(process.said("settings in force: .*to 5 m.*model sensor.*max_range:=5.0")) == 1
         end = 40
         camera.send()
         until(node, lambda: consumer.count("dropped: bad image") == 1)
@@ -144,7 +145,7 @@ def test_a_mistake_gets_one_line_and_no_restart(argument, text):
 
 def test_ctrl_c_while_kernels_compile(node, tmp_path):
     with launch(env={"NUMBA_CACHE_DIR": str(tmp_path)}) as launched:
-        until(node, lambda: any(tmp_path.rglob("*.nbc")))
+        until(node, lambda: any(file.is_file() for file in tmp_path.rglob("*")))
         assert launched.interrupt() == 0
         assert launched.said("finished cleanly") and "Traceback" not in launched.log
 
@@ -173,7 +174,7 @@ OLD, NEW = {"ROS_LOCALHOST_ONLY": "1"}, {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCAL
     ],
 )
 def test_transport_profiles_yield_to_the_users(monkeypatch, env, fast, cyclone):
-    transport = runpy.run_path(ROOT / "launch" / "upsample.launch.py")["transport"]
+    transport = runpy.run_path(LAUNCH_FILE)["transport"]
     monkeypatch.setattr("os.environ", env)
     added = {name: Path(value).name for name, value in transport().items()}
     assert added.get("FASTRTPS_DEFAULT_PROFILES_FILE", "") == fast
@@ -181,16 +182,29 @@ def test_transport_profiles_yield_to_the_users(monkeypatch, env, fast, cyclone):
 
 
 def test_every_setting_is_a_launch_argument_with_its_description():
-    arguments = runpy.run_path(ROOT / "launch" / "upsample.launch.py")["PARAMETERS"]
+    arguments = runpy.run_path(LAUNCH_FILE)["PARAMETERS"]
     assert list(arguments) == list(RULES)
     assert all(arguments[name].startswith(rule.description) for name, rule in RULES.items())
 
 
+ROBOT = """
+import sys, launch, launch_ros.actions
+from launch.launch_description_sources import PythonLaunchDescriptionSource as Source
+arguments = {"max_rnage": "1", "Params-File": "x", "robot_name": "rosie"}.items()
+ours = launch.actions.IncludeLaunchDescription(Source(sys.argv[1]), launch_arguments=arguments)
+group = launch.actions.GroupAction([launch_ros.actions.PushRosNamespace("wrist"), ours])
+service = launch.LaunchService(noninteractive=True)
+service.include_launch_description(launch.LaunchDescription([group]))
+service.run()
+"""
+
+
 def test_a_node_that_always_crashes_is_given_up_and_slips_are_pointed_out():
     env = {**SABOTAGE, "CRASH_AT_START": "1"}
-    with launch("max_rnage:=1", "Params-File:=x", "robot_name:=rosie", env=env) as launched:
+    with Process(sys.executable, "-c", ROBOT, LAUNCH_FILE, env=env) as launched:
         launched.wait()
         assert launched.said(r"again in (\d+) s") == ["1", "2", "4", "8"]
+        assert len(launched.said("has died.*__ns:=/wrist")) == 5
         assert launched.said("5 times in a row, last with a crash .SIGSEGV.*dsr doctor")
         assert launched.said(r"argument (\S+); did you mean (\w+)") == [
             ("Params-File", "params_file"),

@@ -13,7 +13,7 @@ import pytest
 from builtin_interfaces.msg import Time
 from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticStatus
-from faults import ENDURED, SKIPPED, edited, ordered, restarted, with_fields, without
+from faults import ENDURED, SKIPPED, edited, ordered, restarted, unstamped, with_fields, without
 from harness import SABOTAGE, Consumer, launch, metres, shows_wall, spin, until
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import ReliabilityPolicy
@@ -237,14 +237,10 @@ def test_zero_stamps_pair_by_arrival_and_dead_colour_guides_nothing(live):
     colors, topic = [], "/live/depth_upsampled/color"
     listener = camera.node.create_subscription(Image, topic, colors.append, 10)
 
-    def unstamp(messages):
-        for message in messages.values():
-            message.header.stamp = Time()
-
-    with edited(unstamp, camera):
+    with unstamped()(camera):
         until(camera.node, lambda: consumer.says("paired by arrival"), camera.send, period=0.2)
         assert colors[-1].header.stamp == Time()
-    with edited(lambda messages: (unstamp(messages), messages.pop("color")), camera):
+    with unstamped("color")(camera):
         until(camera.node, lambda: consumer.says("self-guided: /live/color/image"), camera.send)
         guided, published = len(colors), consumer.count("published")
         until(camera.node, lambda: consumer.count("published") > published, camera.send)
