@@ -40,7 +40,8 @@ class Worker:
         self._settings, self._outputs = settings, outputs
         self._costs = deque([0.0, 0.0], maxlen=2)  # seconds that the latest frames took
         self._tuned: Settings | None = None
-        self._described: tuple = ()
+        self._summary = ""
+        self._sizes: tuple = ()
 
     def run(self) -> None:
         stream = self._settings().stream()
@@ -96,7 +97,7 @@ class Worker:
         cost = time.monotonic() - start
         self._costs.append(cost)
         self.health.compute.count(cost)
-        self._describe(decoded, stream, settings)
+        self._describe(decoded, stream)
         if self._fresh(pair, excused=min(usual, cost)):
             self._outputs.publish(messages)
             self.health.count_published(pair, guided=decoded.color is not None)
@@ -110,16 +111,16 @@ class Worker:
         doubtful = decoded.rig.unit is None
         self.health.range_problem = range_problem(decoded.depth, decoded.rig) if doubtful else ""
 
-    def _describe(self, decoded: DecodedPair, stream: Stream, settings: Settings) -> None:
+    def _describe(self, decoded: DecodedPair, stream: Stream) -> None:
         """Log the settings in force and the sizes, whenever they change."""
         rig = decoded.rig
-        state = decoded.summary, settings, rig.depth.shape, rig.output.shape
-        if state[:2] != self._described[:2]:
-            self._inform(f"settings in force: {decoded.summary}; given: {settings}")
-        if state[2:] != self._described[2:]:
+        sizes = rig.depth.shape, rig.output.shape
+        if decoded.summary != self._summary:
+            self._inform(f"settings in force: {decoded.summary}")
+        if sizes != self._sizes:
             self._inform(
                 f"{rig.depth.width}x{rig.depth.height} to {rig.output.width}x{rig.output.height} "
                 f"at scale {rig.scale(stream.upsampler.scales)}, keeping {rig.view_kept():.0%} of "
                 "the depth camera's view"
             )
-        self._described = state
+        self._summary, self._sizes = decoded.summary, sizes

@@ -165,9 +165,9 @@ class Settings:
             raise DsrError(f"min_range {self.min_range} is not under max_range {self.max_range}")
 
     def __str__(self) -> str:
-        """Those that are not at their defaults, as launch arguments."""
-        changed = (name for name in RULES if getattr(self, name) != getattr(Settings, name))
-        return " ".join(f"{name}:={_text(getattr(self, name))}" for name in changed) or "none"
+        """As launch arguments, without those that are left to a preset or the model."""
+        values = {name: getattr(self, name) for name in RULES}
+        return " ".join(f"{name}:={_text(v)}" for name, v in values.items() if v is not None)
 
     def updated(self, values: Mapping[str, Any]) -> Settings:
         """A copy with these values, whose names are checked too."""

@@ -123,7 +123,11 @@ SKIPPED = {
     "unknown encoding": (with_fields("color", encoding="cmyk"), "bad image", "'cmyk'"),
     "float millimetres": (with_depth(np.float32), "bad image", "hardly metres"),
     "other aspect": (with_depth(lambda d: d[:20]), "no calibration", r"\d+x\d+, but the .* \d+x20"),
-    "zero focal lengths": (with_fields("color info", k=np.zeros(9)), "no calibration", "not calib"),
+    "zero focal lengths": (
+        with_fields("color info", k=np.zeros(9), p=np.zeros(12)),
+        "no calibration",
+        "not calib",
+    ),
     "failed computation": (ordered(1), "error", "ZeroDivisionError"),
 }
 # name: the fault, through which frames keep coming unless the camera is away

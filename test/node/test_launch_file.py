@@ -87,7 +87,7 @@ def test_remapped_compressed_topics_with_extrinsics_from_a_parameter(node):
         assert shows_wall(consumer.next_frame(camera.send)[0], share=0.9)
         assert consumer.answer(camera.send()["depth"])[0].header.frame_id == "b"
         assert process.said("ignoring the parameter smothing; did you mean smoothing")
-        assert len(process.said("settings in force: .*to 5 m.*model sensor.*max_range:=5.0")) == 1
+        assert len(process.said("settings in force: .*max_range:=5.0 .*model:=sensor")) == 1
         end = 40
         camera.send()
         until(node, lambda: consumer.count("dropped: bad image") == 1)
