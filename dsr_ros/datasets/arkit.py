@@ -34,13 +34,16 @@ def find(root: Path, scale: int | None) -> dict[str, Loader]:
 
 def read_turns(path: Path) -> dict[str, int]:
     """For each video with a known sky_direction, the quarter turns that set it upright."""
+    text = read_text(path)
+    separator = max(",;\t", key=text.partition("\n")[0].count)  # as a spreadsheet saved it
     try:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(read_text(path)))]
+        table = csv.reader(io.StringIO(text), delimiter=separator)
+        rows = [[cell.strip() for cell in row] for row in table]
     except csv.Error as error:
         raise DsrError(f"{path}: {error}") from error
     header = [name.lower() for name in rows[0]] if rows else []
     if not {"video_id", "sky_direction"} <= set(header):
-        raise DsrError(f"{path}: line 1 must name video_id and sky_direction, between commas")
+        raise DsrError(f"{path}: line 1 must name video_id and sky_direction")
     videos = (dict(zip(header, row, strict=False)) for row in rows[1:])
     skies = {video.get("video_id", ""): video.get("sky_direction", "").lower() for video in videos}
     return {video: _TURNS[sky] for video, sky in skies.items() if sky in _TURNS}

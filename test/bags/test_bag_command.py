@@ -97,12 +97,17 @@ def test_every_other_message_is_kept_with_its_qos(tmp_path, source, form, target
     assert (infos[0].width, infos[0].height, infos[0].header.frame_id) == (64, 48, "color")
 
 
-def test_the_pixels_are_the_upsamplers(run, upsampler):
-    take = Take()
+@pytest.mark.parametrize("temporal", [True, False])
+def test_the_pixels_are_those_of_one_stream(run, upsampler, temporal):
+    take, stream = Take(), upsampler.stream(temporal)
+    for seed, image in enumerate(take.on(DEPTH)):
+        pixels(image)[:] += np.random.default_rng(seed).integers(0, 12, (24, 32), "u2")
     cameras = Camera(32, 24, 32, 32, 15.5, 11.5), Camera(64, 48, 64, 64, 31.5, 23.5)
     rig = Rig(*cameras, translation=(BASELINE, 0, 0))
-    for result, depth, color in zip(run(take), take.on(DEPTH), take.on(COLOR), strict=True):
-        expected = upsampler(pixels(depth), color.data.reshape(48, 64, 3), rig=rig)
+    results = run(take, *["--no-temporal"] * (not temporal))
+    for result, depth, color in zip(results, take.on(DEPTH), take.on(COLOR), strict=True):
+        image, stamp = color.data.reshape(48, 64, 3), nanoseconds(depth) / 1e9
+        expected = stream(pixels(depth), image, rig=rig, stamp=stamp).depth
         np.testing.assert_array_equal(pixels(result), expected)
 
 
@@ -256,6 +261,29 @@ def test_two_cameras_are_listed_and_taken_in_turn(refusal, tmp_path):
     more = "--output-namespace", "rear/sharp", "--with-color"
     assert dsr("bag", tmp_path / "one", tmp_path / "two", *rear, *more) == 0
     assert [image.encoding for image in read(tmp_path / "two", "/rear/sharp/color")] == ["rgb8"] * 4
+
+
+def test_a_namespace_chooses_the_camera_and_holds_the_output(tmp_path):
+    take, other = Take(), Take(2)
+    other.rename("^/camera", "/wrist/camera")
+    take.rows += other.rows
+    assert dsr("bag", take.write(tmp_path / "in"), tmp_path / "out", "--namespace", "wrist") == 0
+    assert len(read(tmp_path / "out", f"/wrist{OUTPUT}")) == 2
+
+
+@pytest.mark.parametrize("ending", ["", ".bag"])
+def test_points_sigma_and_mask_on_request(tmp_path, ending):
+    source, target = Take(ros1=bool(ending)).write(tmp_path / f"in{ending}"), tmp_path / f"out{ending}"
+    assert dsr("bag", source, target, "--with-points", "--with-sigma", "--with-mask") == 0
+    depth, sigma, mask, cloud = (
+        read(target, f"/depth_upsampled/{name}")[-1] for name in ("image", "sigma", "mask", "points")
+    )
+    valid = pixels(depth) > 0
+    np.testing.assert_array_equal(mask.data.reshape(valid.shape), valid)
+    assert (pixels(sigma)[valid] > 0).all() and np.median(pixels(sigma)[valid]) < 0.1
+    z = cloud.data.view("f4").reshape(cloud.width, -1)[:, 2]
+    np.testing.assert_allclose(z, pixels(depth)[valid] / 1000, atol=1e-3)
+    assert not read(target, "/depth_upsampled/color")
 
 
 def test_a_missing_camera_info_is_named_with_the_candidates(refusal):

@@ -72,6 +72,13 @@ def test_float_metres_in_the_depth_cameras_view_with_a_mask():
     np.testing.assert_array_equal(read_depth("mask.png"), depth > 0)
 
 
+def test_sigma_is_in_the_outputs_unit():
+    assert upsample("depth.png color.png -o mm.png --sigma in_mm.tif") == 0
+    assert upsample("depth.png color.png -o m.tif --sigma in_m.tif --output-encoding 32FC1") == 0
+    millimetres, metres = (np.nanmedian(read_depth(f"in_{unit}.tif")) for unit in ("mm", "m"))
+    assert 0 < millimetres < 100 and 0 < metres < 0.1
+
+
 @pytest.mark.parametrize("calibration", ["--rig rig.json", "--intrinsics 64 64 31.5 23.5"])
 def test_a_coloured_cloud(calibration):
     assert upsample(f"depth.png color.png -o out.ply --points-step 2 {calibration}") == 0
