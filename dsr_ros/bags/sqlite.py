@@ -97,7 +97,7 @@ class SqliteWriter(Sqlite3Writer):
 
 
 def _is_cut(path: Path) -> bool:
-    """Whether the file is shorter than its header says, as it is in the middle of a commit."""
+    """Whether the file is not as long as its header says, as it is in the middle of a commit."""
     with path.open("rb") as file:
         page_size, pages = _HEADER.unpack(file.read(_HEADER.size))
-    return path.stat().st_size < pages * (1 << 16 if page_size == 1 else page_size)
+    return path.stat().st_size != pages * (1 << 16 if page_size == 1 else page_size)
