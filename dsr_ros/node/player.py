@@ -120,6 +120,7 @@ class Player(ConfiguredNode):
                     return
             if self._answered.wait(_SETTLING):
                 return
+            self.get_logger().info(f"sending frame {number} again: {self._status}")
             for record in self._playback.transforms if number == 1 else ():
                 self._publish(record)
             self._dropped.clear()

@@ -273,10 +273,14 @@ def test_a_namespace_chooses_the_camera_and_holds_the_output(tmp_path):
 
 @pytest.mark.parametrize("ending", ["", ".bag"])
 def test_points_sigma_and_mask_on_request(tmp_path, ending):
-    source, target = Take(ros1=bool(ending)).write(tmp_path / f"in{ending}"), tmp_path / f"out{ending}"
+    source, target = (
+        Take(ros1=bool(ending)).write(tmp_path / f"in{ending}"),
+        tmp_path / f"out{ending}",
+    )
     assert dsr("bag", source, target, "--with-points", "--with-sigma", "--with-mask") == 0
     depth, sigma, mask, cloud = (
-        read(target, f"/depth_upsampled/{name}")[-1] for name in ("image", "sigma", "mask", "points")
+        read(target, f"/depth_upsampled/{name}")[-1]
+        for name in ("image", "sigma", "mask", "points")
     )
     valid = pixels(depth) > 0
     np.testing.assert_array_equal(mask.data.reshape(valid.shape), valid)
