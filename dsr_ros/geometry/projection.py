@@ -199,6 +199,13 @@ def in_image(camera: DeviceCamera, column: Vec, row: Vec, margin: float) -> Mask
 
 
 @kernel
+def nearest_pixel(camera: DeviceCamera, column: Vec, row: Vec) -> tuple[Vec, Vec]:
+    """The row and column to `gather` from; in the margin, for a place outside the image."""
+    seen = in_image(camera, column, row, 0.5)
+    return where(seen, floor(row + 0.5), -2), where(seen, floor(column + 0.5), -2)
+
+
+@kernel
 def pose_row(pose: Plane, row: int, u: Vec, v: Vec, inverse: Vec) -> Vec:
     turned = load_one(pose, row, 0) * u + load_one(pose, row, 1) * v + load_one(pose, row, 2)
     return turned + load_one(pose, row, 3) * inverse

@@ -1,4 +1,4 @@
-"""What a sensor's values mean: which are readings, which say "too near", and which are dropouts."""
+"""What a sensor's values mean: which are readings, which are out of range, which are dropouts."""
 
 import math
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from dsr_ros.compute.lanes import (
     Plane,
     Vec,
     anywhere,
+    gather,
     known,
     load,
     load_one,
@@ -55,7 +56,7 @@ class Cells(NamedTuple):
     """Readings on a grid."""
 
     depth: Plane  # z in the input's unit; NaN where there is none, and in the margin
-    blocked: Plane  # 1 where something is too near to measure, so that no depth may be filled in
+    blocked: Plane  # 1 where something is too near or too far, so that no depth may be filled in
     filled: Plane  # 1 where the depth is a dropout's, from its neighbours
 
     @classmethod
@@ -70,19 +71,33 @@ def find_cosines(y: int, x: int, camera: DeviceCamera, cosines: Plane) -> None:
 
 
 @kernel
-def reading(sensor: Sensor, y: int, x: int) -> Vec:
-    """z; or its negative if that is too near, down to -inf if unknown; or NaN."""
-    value = load(sensor.values, y, x)
-    z = value * load(sensor.cosines, y, x) if sensor.radial else value
-    valid = (value > SMALLEST) & (value < load_one(sensor.limits, 0, CEILING))
-    valid = valid & (z <= load_one(sensor.limits, 0, FAR))
+def interpret(sensor: Sensor, value: Vec, cosine: Vec) -> Vec:
+    """z, if it is valid; NaN if there is none; and below zero where it is out of range.
+
+    That is -z for a known depth that is too near, and otherwise -inf.
+    """
+    z = value * cosine
     z = where(z < load_one(sensor.limits, 0, NEAR), -z, z)
-    return where(valid, z, where(value == -INF, value, NAN))
+    z = where(z > load_one(sensor.limits, 0, FAR), -INF, z)
+    measured = (value > SMALLEST) & (value < load_one(sensor.limits, 0, CEILING))
+    return where(measured, z, where(abs(value) == INF, -INF, NAN))
+
+
+@kernel
+def reading(sensor: Sensor, y: int, x: int) -> Vec:
+    cosine = load(sensor.cosines, y, x) if sensor.radial else splat(1)
+    return interpret(sensor, load(sensor.values, y, x), cosine)
+
+
+@kernel
+def reading_at(sensor: Sensor, row: Vec, column: Vec) -> Vec:
+    cosine = gather(sensor.cosines, row, column) if sensor.radial else splat(1)
+    return interpret(sensor, gather(sensor.values, row, column), cosine)
 
 
 @kernel
 def count_missing(sensor: Sensor, y: int, x: int) -> Vec:
-    """Of the 3x3 pixels. One that is too near is enough to rule out a dropout."""
+    """Of the 3x3 pixels. One that is out of range is enough to rule out a dropout."""
     count = splat(0)
     for dy in range(-1, 2):
         for dx in range(-1, 2):

@@ -165,7 +165,7 @@ def draw_readings(y: int, x: int, inverse: Plane, canvas: Canvas) -> None:
 def draw_gaps(y: int, x: int, sensor: Sensor, inverse: Plane, canvas: Canvas) -> None:
     """Pixels with no valid reading, at their nearest neighbour's depth.
 
-    One that is too near is drawn far off if it has no neighbour, and at its own depth too.
+    One that is out of range is drawn far off if it has none, and if too near at its own depth too.
     """
     z = reading(sensor, y, x)
     if anywhere(~(z > 0)):

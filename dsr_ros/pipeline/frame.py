@@ -14,6 +14,7 @@ from dsr_ros.geometry.domain import Domain
 from dsr_ros.geometry.projection import DeviceCamera
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.geometry.registration import Registration
+from dsr_ros.geometry.sensor import Sensor
 from dsr_ros.models.model import Model
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.models.runtime import Runtime
@@ -107,12 +108,14 @@ class Frame:
     A cell is a pixel of the coarse grid: the output's camera at 1/scale of its size.
     """
 
+    sensor: Sensor  # the depth image
     coarse: Plane  # depth for each cell, in the input's unit; NaN where there is none
-    blocked: Plane  # above zero in cells where something is too near: they are never filled
+    blocked: Plane  # above zero in cells where something is out of range: they are never filled
     filled: Plane  # above zero in cells whose depth was not measured
     estimate: Estimate  # the cells, cleaned and fused
     gentle: Plane  # 1/z with only its finest grain smoothed away
     motion: Plane = None  # the 3x4 pose from this frame to the last, if history is on
+    motion_found: Plane = None  # 1x1: 1 if that pose can be trusted, else 0
     edges: Edges | None = None  # where the model works on edge tiles alone; else it works on all
     domain: Domain  # the working domain, in which the planes below are
     surface: Surface  # the cells' depth and shape

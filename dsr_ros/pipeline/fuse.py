@@ -148,5 +148,5 @@ def fuse(frame: Frame) -> list[Step]:
     history = frame.remember(
         "history", lambda: History(frame.backend, frame.camera, frame.estimate, frame.gentle)
     )
-    frame.motion = history.motion.pose
+    frame.motion, frame.motion_found = history.motion.pose, history.motion.trusted
     return history.steps

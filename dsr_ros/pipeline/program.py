@@ -10,6 +10,7 @@ from dsr_ros.geometry import Rig
 from dsr_ros.models.runtime import Runtime
 from dsr_ros.pipeline.clean import clean
 from dsr_ros.pipeline.enlarge import enlarge
+from dsr_ros.pipeline.fill import fill
 from dsr_ros.pipeline.frame import Frame, Options, Workspace
 from dsr_ros.pipeline.fuse import fuse
 from dsr_ros.pipeline.guard import guard
@@ -20,7 +21,7 @@ from dsr_ros.pipeline.snap import snap
 
 Stage = Callable[[Frame], list[Step]]
 
-STAGES: tuple[Stage, ...] = (register, clean, fuse, enlarge, refine, snap, guard, output)
+STAGES: tuple[Stage, ...] = (register, clean, fuse, fill, enlarge, refine, snap, guard, output)
 
 _KEPT_PROGRAMS = 4
 

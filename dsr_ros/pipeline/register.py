@@ -10,5 +10,6 @@ def register(frame: Frame) -> list[Step]:
     registration = frame.follow(
         "registration", lambda rig: Registration(backend, rig, scale, values), Registration.update
     )
+    frame.sensor = registration.sensor
     frame.coarse, frame.blocked, frame.filled = registration.cells
     return registration.steps

@@ -17,13 +17,14 @@ def shifted(image, dy, dx, outside=np.nan):
 
 
 def readings(values, rig):
-    """z, with NaN for no reading; and z where something is too near, with 0 if that is unknown."""
+    """z, with NaN for no reading; and where something is out of range, z if too near, or else 0."""
     unit, z = rig.metres_per_unit(values.dtype), values.astype(float)
     z[~(z > 0) | (z == (65535 if values.dtype == np.uint16 else np.inf))] = np.nan
     if rig.radial:
         z /= np.hypot(1, np.hypot(*rig.depth.rays()))
-    too_near = np.where(z * unit < rig.min_range, z, np.where(values == -np.inf, 0, np.nan))
-    return np.where((z * unit >= rig.min_range) & (z * unit <= rig.max_range), z, np.nan), too_near
+    too_far = (z * unit > rig.max_range) | np.isinf(values)
+    beyond = np.where(z * unit < rig.min_range, z, np.where(too_far, 0, np.nan))
+    return np.where((z * unit >= rig.min_range) & (z * unit <= rig.max_range), z, np.nan), beyond
 
 
 def fill_dropouts(z, blocked):
@@ -71,8 +72,8 @@ def draw(rig, target, pose, inverse, across, down, sides):
 
 def register(values, rig, scale):
     """The cells' depth, and which are blocked and filled, unless the view is only resized."""
-    z, too_near = readings(values, rig)
-    blocked, target = ~np.isnan(too_near), rig.coarse(scale)
+    z, beyond = readings(values, rig)
+    blocked, target = ~np.isnan(beyond), rig.coarse(scale)
     z, filled = fill_dropouts(z, blocked)
     if target == rig.depth:
         return z, blocked, filled
@@ -95,7 +96,7 @@ def register(values, rig, scale):
 
     drawn = draw(rig, target, pose, inverse, across, down, sides)
     missing = hides(np.isnan(z) & ~blocked, nearest)
-    own = 1 / np.where(too_near > 0, too_near, np.nan)
+    own = 1 / np.where(beyond > 0, beyond, np.nan)
     blocked = hides(blocked, np.nan_to_num(nearest, nan=1e-30)) | hides(blocked, own)
     valid = np.isfinite(drawn) & ~missing & ~blocked
     z, cracks = fill_dropouts(np.where(valid, drawn, np.nan), blocked)
