@@ -203,7 +203,7 @@ class Bands:
         """The cleaner's input, (1, C, H, W), and the step that fills it."""
         height, width = (round_up(side, multiple) for side in self.shape)
         tensor = self.backend.dense((1, INPUT_CHANNELS, height, width))
-        plane = tensor.reshape(-1, width)
+        plane = tensor.reshape(-1, width)[:, : self.shape[1]]  # so no site writes to the padding
         return tensor, self.backend.bind(
             features, self.shape, self.levels, self.unit, plane, height
         )
