@@ -35,6 +35,9 @@ def specialise(graph: bytes, shapes: Sequence[Sequence[int]], half: bool) -> byt
         for names in (names for node in body.node for names in (node.input, node.output)):
             names[:] = [inner.get(name, name) for name in names]
         cast, kinds = onnx.helper.make_node, onnx.TensorProto
+        for node in body.node:
+            if node.op_type == "Cast" and node.attribute[0].i == kinds.FLOAT:
+                node.attribute[0].i = kinds.FLOAT16
         for port in body.input:
             body.node.insert(0, cast("Cast", [port.name], [inner[port.name]], to=kinds.FLOAT16))
         for port in body.output:

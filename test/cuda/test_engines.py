@@ -7,24 +7,29 @@ import tensorrt_rtx
 from onnx.reference import ReferenceEvaluator
 
 from dsr_ros import DsrError
+from dsr_ros.compute.backend import TILE
+from dsr_ros.models import cleaner
 from dsr_ros.models.engines import Engines, specialise
 from dsr_ros.models.model import SHIPPED, Model
 
 GRAPHS = [
-    (folder.name, s) for folder in sorted(SHIPPED.iterdir()) for s in Model.load(folder).scales
+    (folder.name, name) for folder in sorted(SHIPPED.iterdir()) for name in Model.load(folder).names
 ]
 
 
-def shapes(model, scale, height=48, width=72):
+def shapes(model, name, height=64, width=64):
+    if name == cleaner.NAME:
+        return [(1, cleaner.INPUT_CHANNELS, height, width)]
     if model.architecture == "song":
         return [(1, 1, height, width)]
-    return [(1, 8, height // scale, width // scale), (1, 7, height, width)]
+    mask = [(1, 1, height // TILE, width // TILE)] * model.graph(name).edges_only
+    return [(1, 8, height // name, width // name), (1, 7, height, width), *mask]
 
 
-def graph(name="sensor", scale=4, **size):
-    model = Model.load(name)
-    half = model.graphs[scale].half_precision
-    return specialise(model.read(scale, "onnx"), shapes(model, scale, **size), half)
+def graph(folder="sensor", name=2, **size):
+    model = Model.load(folder)
+    half = model.graph(name).half_precision
+    return specialise(model.read(name, "onnx"), shapes(model, name, **size), half)
 
 
 @pytest.fixture
@@ -33,9 +38,9 @@ def engines(tmp_path, monkeypatch):
     return Engines(tensorrt_rtx, "some card", "75")
 
 
-@pytest.mark.parametrize(("name", "scale"), GRAPHS)
-def test_shipped_graph_builds(engines, name, scale):
-    fixed = graph(name, scale)
+@pytest.mark.parametrize(("folder", "name"), GRAPHS)
+def test_shipped_graph_builds(engines, folder, name):
+    fixed = graph(folder, name)
     onnx.checker.check_model(fixed, full_check=True)
     assert len(engines.build(fixed)) > 10_000
 
@@ -44,6 +49,7 @@ def test_half_precision_stays_close_and_keeps_float_ends():
     model, rng = Model.load("sensor"), np.random.default_rng(0)
     sizes = shapes(model, 4, 16, 16)
     inputs = [rng.uniform(-1, 1, shape).astype(np.float32) for shape in sizes]
+    inputs[-1].fill(1)
     results = []
     for half in (False, True):
         evaluator = ReferenceEvaluator(specialise(model.read(4, "onnx"), sizes, half))
