@@ -1,23 +1,19 @@
 """The library's entry point."""
 
 import logging
-from dataclasses import replace
 from os import PathLike
 from typing import Any
-
-import numpy as np
 
 from dsr_ros.compute.cpu import usable_cores
 from dsr_ros.compute.forks import fork_safe_lock
 from dsr_ros.errors import DsrError
-from dsr_ros.geometry import Rig, cloud
+from dsr_ros.geometry import Rig
 from dsr_ros.models.model import Model
 from dsr_ros.models.refinement import Refinement
-from dsr_ros.pipeline import arguments, devices
+from dsr_ros.pipeline import devices
 from dsr_ros.pipeline.clean import checked_smoothing
-from dsr_ros.pipeline.frame import Options
-from dsr_ros.pipeline.program import Pipeline
 from dsr_ros.stream import Stream
+from dsr_ros.warmup import WarmUp
 
 _KEPT_LAYOUTS = 2  # by calls without a stream
 _DEFAULT_THREADS, _MOST_THREADS = 8, 256
@@ -89,13 +85,4 @@ class Upsampler:
 
     def warm_up(self) -> None:
         """Compile, or load from the cache, every kernel that any frame can need."""
-        depth, color = devices.sample_frame(self.scales[-1])
-        plain = arguments.rig_for(depth, color, None, None, self.scales)
-        lens = replace(plain.color, distortion=(0.01,))
-        for dtype in (np.float32, np.uint16):
-            cloud.warm_up(dtype)
-            for rig in (plain, replace(plain, color=lens, rectify=True, radial=True)):
-                with self.lock, self.runtime.backend.active():
-                    pipeline = Pipeline(self.runtime, rig, np.dtype(dtype))
-                    for guided in (False, True):
-                        pipeline.program(Options(guided, self.model.refinement))
+        WarmUp(self).run()

@@ -9,7 +9,7 @@ import argparse
 import platform
 import re
 import sys
-from importlib import metadata
+from importlib import import_module, metadata
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
         flush=True,
     )
     upsampler.warm_up()
-    upsampler(*devices.sample_frame(model.scales[-1]))
+    import_module("dsr_ros.messages.rvl")  # which compiles its decoder
     print("kernels are compiled")
     for width, height in sizes:
         color = Camera(width, height, width, width, width / 2, height / 2)

@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from dsr_ros.errors import DsrError
+from dsr_ros.models.checked_runtime import CheckedRuntime
 from dsr_ros.models.model import Model
 from dsr_ros.models.numba_runtime import NumbaRuntime
 from dsr_ros.models.onnx_runtime import OnnxRuntime
 from dsr_ros.models.runtime import Runtime
-from dsr_ros.pipeline.arguments import rig_for
-from dsr_ros.pipeline.frame import Options
-from dsr_ros.pipeline.program import Pipeline
+from dsr_ros.pipeline.check import check
 
 PATHS = ("tensorrt", "tensorrt_rtx", "torch", "cpu")  # best first
 DEVICES = {
@@ -22,10 +19,6 @@ DEVICES = {
     "tensorrt": PATHS[:2],
     "torch": ("torch",),
 }
-_TOLERANCE, _STRAYS = (
-    0.005,
-    0.01,
-)  # a GPU may differ by this share of depth, at this share of pixels
 
 
 def choose(device: str, model: Model, threads: int) -> tuple[Runtime, str]:
@@ -49,12 +42,12 @@ def _explain(failures: dict[str, list[str]]) -> str:
 
 
 def open_path(path: str, model: Model, threads: int) -> Runtime:
-    """One of `PATHS`. A GPU must first match the CPU on a small frame."""
+    """One of `PATHS`. A GPU must first match the CPU on small samples."""
     cpu = (NumbaRuntime if model.architecture == "progressive" else OnnxRuntime)(model, threads)
     if path == "cpu":
         return cpu
     try:
-        runtime = _gpu_runtime(path, model)
+        runtime = CheckedRuntime(_gpu_runtime(path, model), cpu)
         check(runtime, cpu)
     except ModuleNotFoundError as error:
         raise DsrError(f"{error.name} is not installed") from error
@@ -75,28 +68,3 @@ def _gpu_runtime(path: str, model: Model) -> Runtime:
 
         make = partial(TensorRtRuntime, module=path)
     return make(model, backend)
-
-
-def sample_frame(scale: int) -> tuple[np.ndarray, np.ndarray]:
-    """A small noisy slope with a disc before it and a hole in it, and its colour."""
-    y, x = np.indices((24 * scale, 32 * scale)) / scale
-    disc = np.hypot(y - 11, x - 13) < 7
-    depth = np.where(disc, 1.2, 2 + 0.01 * x)[scale // 2 :: scale, scale // 2 :: scale]
-    depth *= np.random.default_rng(0).normal(1, 0.002, depth.shape)
-    depth[4:8, 24:28] = np.nan
-    color = np.where(disc[..., None], [200, 60, 40], 70)
-    return depth.astype(np.float32), color.astype(np.uint8)
-
-
-def check(runtime: Runtime, reference: Runtime) -> None:
-    """Raise unless two runtimes agree on the sample frame."""
-    model = runtime.model
-    depth, color = sample_frame(model.scales[-1])
-    rig, results = rig_for(depth, color, None, None, model.scales), []
-    for candidate in (runtime, reference):
-        with candidate.backend.active():
-            pipeline, out = Pipeline(candidate, rig, depth.dtype), np.empty(rig.output.shape)
-            results.append(pipeline.run(depth, color, Options(refinement=model.refinement), out))
-    strays = np.mean(~np.isclose(results[0], results[1], rtol=_TOLERANCE, equal_nan=True))
-    if strays > _STRAYS:
-        raise DsrError(f"its result differs from the CPU's at {strays:.0%} of a test frame")

@@ -55,8 +55,23 @@ def _arrive(last=None):
         _state.in_flight.pop(0)()
 
 
+def _operator(name):
+    def apply(*operands, **options):
+        if any(isinstance(each, np.ndarray) for each in operands):
+            raise TypeError("Unsupported type <class 'numpy.ndarray'>")
+        _blocking("allocation")
+        first, *others = (getattr(each, "host", each) for each in operands)
+        return ndarray(np.asarray(getattr(first, name)(*others, **options)))
+
+    return apply
+
+
 class ndarray:  # noqa: N801
     dlpack_type = 2
+    __array_ufunc__ = None
+    __lt__, __gt__, __eq__, __abs__ = map(_operator, ["__lt__", "__gt__", "__eq__", "__abs__"])
+    __radd__, __mul__ = map(_operator, ["__radd__", "__mul__"])
+    astype, repeat, mean = map(_operator, ["astype", "repeat", "mean"])
 
     def __init__(self, host):
         self.host = host
@@ -70,6 +85,9 @@ class ndarray:  # noqa: N801
         _extents[self.host.ctypes.data] = whole.ctypes.data, whole.ctypes.data + whole.nbytes
         return SimpleNamespace(ptr=self.host.ctypes.data)
 
+    def __float__(self):
+        return float(self.get())
+
     def __len__(self):
         return len(self.host)
 
@@ -81,13 +99,20 @@ class ndarray:  # noqa: N801
         return ndarray(self.host[index if ... in index else (*index, ...)])
 
     def __setitem__(self, index, other):
-        if isinstance(other, ndarray):
+        if isinstance(index, ndarray):
+            enqueue(lambda: self.host.__setitem__(index.host, other))
+        elif isinstance(other, ndarray):
             enqueue(lambda: self.host.__setitem__(index, other.host))
         else:
             self[index].fill(other)
 
     def __dlpack_device__(self):
         return self.dlpack_type, 0
+
+    def copy(self):
+        result = empty(self.shape, self.dtype)
+        result[...] = self
+        return result
 
     def reshape(self, *shape):
         return ndarray(self.host.reshape(*shape))

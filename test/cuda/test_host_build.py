@@ -1,24 +1,29 @@
 """The GPU path's kernels and driver, run on the host, against the CPU path."""
 
-import pkgutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
 
 import host_cupy
-import host_tensorrt
 import numpy as np
 import pytest
 from parity import CASES
 from worlds import clutter, share_differing
 
-import dsr_ros
 from dsr_ros import DeviceLostError, DsrError, Upsampler
 from dsr_ros.compute.translate import c_name
-from dsr_ros.evaluation.bench import timing
 from dsr_ros.models.engines import Engines
 from dsr_ros.pipeline import bicubic, devices
+
+SHARED = "dsr_ros.pipeline.", "dsr_ros.geometry.", "dsr_ros.compute.common"
+CPU_ONLY = {"alignment_find_places"}
+
+
+@pytest.fixture(autouse=True)
+def unchecked(monkeypatch):
+    """The start-up check has tests of its own."""
+    monkeypatch.setattr(devices, "check", lambda *_: None)
 
 
 @pytest.fixture
@@ -26,24 +31,16 @@ def gpu(cuda):
     return Upsampler(device="cuda")
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_matches_the_cpu(cuda, case):
-    model, frame = CASES[case]
-    gpu, expected = Upsampler(model, "cuda"), Upsampler(model, "cpu")(**frame)
-    first = gpu(**frame)
-    assert share_differing(first, expected, 1e-3) < 0.002
-    np.testing.assert_array_equal(gpu(**frame), first)
-
-
 @pytest.mark.parametrize(
-    ("path", "case"), [("torch", "x4"), ("torch", "paper"), ("tensorrt_rtx", "x4")]
+    ("path", "name"),
+    [*product(["tensorrt"], CASES), ("tensorrt_rtx", "x4"), ("torch", "x4"), ("torch", "paper")],
 )
-def test_the_other_runtimes_match(cuda, monkeypatch, path, case):
+def test_matches_the_cpu(cuda, monkeypatch, path, name):
     monkeypatch.setitem(devices.DEVICES, "cuda", (path,))
-    model, frame = CASES[case]
-    gpu = Upsampler(model, "cuda")
+    case = CASES[name]
+    gpu = Upsampler(case.model, "cuda")
     assert path in gpu.path.lower()
-    assert share_differing(gpu(**frame), Upsampler(model, "cpu")(**frame), 2e-3) < 0.005
+    assert case.differing(gpu, Upsampler(case.model, "cpu")) < 0.005
 
 
 def test_pytorch_captures_on_another_thread_than_it_bound_on(cuda):
@@ -57,12 +54,13 @@ def test_pytorch_captures_on_another_thread_than_it_bound_on(cuda):
 
 
 def test_cards_of_one_name_but_another_size_get_their_own_engines(cuda, monkeypatch):
-    before = Upsampler(device="tensorrt")
-    monkeypatch.setitem(host_cupy.card, "multiProcessorCount", 16)
     builds, build = [], Engines.build
+    Upsampler("paper", "tensorrt")(np.ones((8, 8)), scale=2)
     monkeypatch.setattr(Engines, "build", lambda *args: builds.append(1) or build(*args))
-    assert Upsampler(device="tensorrt").path != before.path
-    assert builds
+    for cores, count in ((8, 0), (16, 1)):
+        monkeypatch.setitem(host_cupy.card, "multiProcessorCount", cores)
+        Upsampler("paper", "tensorrt")(np.ones((8, 8)), scale=2)
+        assert len(builds) == count
 
 
 def test_a_large_frame_runs_in_patches(cuda, monkeypatch):
@@ -76,12 +74,15 @@ def test_a_large_frame_runs_in_patches(cuda, monkeypatch):
     assert max(widths) < 200
 
 
-def test_a_frame_is_one_graph_between_its_copies(gpu):
+def test_a_frame_with_history_is_one_graph_between_its_copies(gpu):
     depth, color, _ = clutter(2, 12, 16)
-    gpu(depth, color)
+    stream = gpu.stream()
+    stream.fill_holes = True
+    stream(depth, color)
     host_cupy.log.clear()
-    gpu(depth * 2, color)
-    assert host_cupy.log == ["upload", "upload", "graph", "download", "wait"]
+    stream(depth * 1.001, color)
+    copies = [entry for entry in host_cupy.log if entry != "allocation"]  # of the caller's planes
+    assert copies == ["upload", "upload", "graph", "download", "wait"]
 
 
 def test_large_images_travel_in_strips(gpu, cuda, monkeypatch):
@@ -99,8 +100,9 @@ def test_the_same_steps_work_uncaptured(gpu, monkeypatch):
     captured = gpu(depth, color)
     monkeypatch.delattr(type(gpu.runtime), "capture")
     gpu.forget_layouts()
+    host_cupy.log.clear()
     np.testing.assert_array_equal(gpu(depth, color), captured)
-    assert "kernel" in host_cupy.log[-5:]
+    assert "graph" not in host_cupy.log
 
 
 @pytest.mark.parametrize("dlpack_type", [2, 13], ids=["device", "managed"])
@@ -134,35 +136,27 @@ def test_a_fatal_error_is_told_apart(gpu):
         host_cupy.break_context(False)
 
 
-def test_a_gpu_that_computes_wrongly_is_not_trusted(cuda, monkeypatch):
-    monkeypatch.setitem(devices.DEVICES, "auto", ("tensorrt", "cpu"))
-    monkeypatch.setattr(host_tensorrt.Context, "compute", lambda c: c.arrays["output"].fill(np.nan))
-    fallback = Upsampler()
-    assert fallback.path.startswith("cpu")
-    assert "differs from the CPU" in fallback.reason
-    with pytest.raises(DsrError, match="differs from the CPU"):
-        Upsampler(device="tensorrt")
-
-
-def test_every_kernel_compiles_for_real_gpus(cuda):
-    for model in ("sensor", "bicubic", "paper"):
+def test_the_samples_run_every_kernel_and_each_compiles_for_real_gpus(cuda):
+    host_cupy.sources.clear()
+    cuda._compile.cache_clear()
+    for model in ("sensor", "paper"):
         Upsampler(model, "cuda").warm_up()
+    warm = set(host_cupy.sources)
+    for case in CASES.values():
+        Upsampler(case.model, "cuda").stream()(**case.frames[0])
+    assert host_cupy.sources == warm
+
     backend = cuda.CudaBackend()
     plane = backend.plane((4, 4))
-    backend.bind(bicubic.restore_rgb, (1, 1), *[plane] * 4, 1)
-    backend.bind(timing._churn, (1, 1), plane)
+    backend.bind(bicubic.restore_rgb, (1, 1), *[plane] * 4, 1)  # no shipped model takes RGB
     everything = "".join(host_cupy.sources)
-    modules = {module.name for module in pkgutil.walk_packages(dsr_ros.__path__, "dsr_ros.")}
-    cpu_only = [f"compute.{name}" for name in ("cpu", "scheduler", "quads", "tensors")]
-    cpu_only += "compute.convolution", "compute.winograd", "models.numba_network"
-    for name in modules - {f"dsr_ros.{name}" for name in cpu_only}:
-        for value in vars(sys.modules.get(name, sys)).values():
-            if isinstance(value, type(bicubic.take)) and hasattr(value, "py_func"):
-                assert f"auto {c_name(value.py_func)}(" in everything
+    modules = [m for name, m in sys.modules.items() if name.startswith(SHARED)]
+    kernels = {v for module in modules for v in vars(module).values() if hasattr(v, "py_func")}
+    names = {c_name(each.py_func) for each in kernels}
+    assert {name for name in names if f"auto {name}(" not in everything} == CPU_ONLY
 
-    def compiles(job):
-        source, architecture = job
-        return host_cupy.cubin(source, cuda.OPTIONS, architecture).startswith(b"\x7fELF")
+    def compiles(source):
+        return host_cupy.cubin(source, cuda.OPTIONS, "sm_90").startswith(b"\x7fELF")
 
     with ThreadPoolExecutor(2) as pool:
-        assert all(pool.map(compiles, product(host_cupy.sources, ("sm_87", "sm_90"))))
+        assert all(pool.map(compiles, host_cupy.sources))

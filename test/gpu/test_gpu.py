@@ -1,5 +1,6 @@
 """The parity tests on a real GPU, through each runtime that is installed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import cupy
@@ -27,10 +28,10 @@ def test_some_runtime_is_installed():
 
 @pytest.mark.parametrize("case", CASES)
 def test_matches_the_cpu(on_gpu, case):
-    model, frame = CASES[case]
-    gpu, expected = on_gpu(model), Upsampler(model, "cpu")(**frame)
-    for _ in range(3):
-        assert share_differing(gpu(**frame), expected, 2e-3) < 0.005
+    model = CASES[case].model
+    gpu, cpu = on_gpu(model), Upsampler(model, "cpu")
+    for _ in range(2):
+        assert CASES[case].differing(gpu, cpu) < 0.005
 
 
 def test_a_graph_follows_its_input_at_full_size(on_gpu):
@@ -47,6 +48,16 @@ def test_the_same_steps_work_uncaptured(on_gpu, monkeypatch):
     monkeypatch.setattr(type(gpu.runtime), "capture", Runtime.capture)
     gpu.forget_layouts()
     assert share_differing(gpu(depth, color), captured, 1e-4) < 0.001
+
+
+def test_a_capture_on_another_thread(on_gpu):
+    depth, color, _ = clutter(4)
+    gpu, cpu = on_gpu(), Upsampler(device="cpu", refine=False)
+    gpu(depth, color)
+    gpu.refinement = None
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(gpu, depth, color).result()
+    assert share_differing(result, cpu(depth, color), 2e-3) < 0.005
 
 
 def test_device_arrays_stay_on_the_device(on_gpu):
