@@ -28,7 +28,7 @@ def test_the_demo_improves_on_its_input_draws_it_and_ends(tmp_path):
         assert launched.wait() == 0
         before, after = errors(launched.log)
         assert after < 0.8 * before
-        assert launched.said("160x120 to 640x480") and "Traceback" not in launched.log
+        assert launched.said("320x240 to 640x480") and "Traceback" not in launched.log
     assert read_color(picture).shape[1] > 4 * 640
 
 
