@@ -86,7 +86,7 @@ class _Examination:
         if self._current(health.drops[TOO_OLD]):
             why = late if health.held.median > settings.max_age / 2 else _FASTER
             yield f"frames are dropped for being older than max_age: {why}"
-        if share and self._current(health.drops[BUSY]):
+        if share and self._current(health.drops[BUSY]) and health.compute.active:
             yield f"{share:.0%} of the frames are dropped: {cause}"
         if delay > _DELAY:
             why = late if health.held.median > compute else cause
