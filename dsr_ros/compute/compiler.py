@@ -85,9 +85,10 @@ def target_machine() -> llvm.TargetMachine:
 def object_code(function: Any, kinds: tuple, symbol: str) -> bytes:
     """An object file whose `symbol` is an `ENTRY` to a kernel of `(job, jobs, *kinds)`."""
     description, library = _lower(function.py_func, (numba.int64, numba.int64, *kinds))
-    program = llvm.parse_assembly(str(_entry(description, symbol)))
+    context = llvm.create_context()  # the global one would keep every type and constant
+    program = llvm.parse_assembly(str(_entry(description, symbol)), context)
     for text in library.texts:
-        program.link_in(llvm.parse_assembly(text))
+        program.link_in(llvm.parse_assembly(text, context))
     for value in (*program.functions, *program.global_variables):
         if not value.is_declaration and value.name != symbol:
             value.linkage = "internal"
