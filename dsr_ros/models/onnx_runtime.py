@@ -1,13 +1,27 @@
 """ONNX Runtime, which runs any graph on the CPU."""
 
+import ctypes
+import os
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from dsr_ros.compute.backend import Step
 from dsr_ros.models.model import Name
 from dsr_ros.models.runtime import CpuRuntime
+
+_sessions: WeakSet = WeakSet()
+
+
+def _keep_sessions() -> None:
+    """In a fork's child, closing a session would wait for ever for the parent's threads."""
+    for session in _sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+os.register_at_fork(after_in_child=_keep_sessions)
 
 
 class OnnxRuntime(CpuRuntime):
@@ -27,6 +41,7 @@ class OnnxRuntime(CpuRuntime):
             options.add_free_dimension_override_by_name(f"width{index}", array.shape[3])
         graph = self.model.read(name, "onnx")
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        _sessions.add(session)
         binding = session.io_binding()
         for bind, ports, arrays in (
             (binding.bind_input, session.get_inputs(), inputs),

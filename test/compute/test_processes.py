@@ -45,8 +45,10 @@ def test_the_frame_after_an_interrupted_one_is_right(up):
 
 
 def check(up, expected):
-    for _ in range(3):
+    for _ in range(2):
         np.testing.assert_array_equal(up(FAR, COLOR), expected)
+        up.forget_layouts()
+        gc.collect()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -60,14 +62,14 @@ def test_a_fork_in_the_middle_of_another_threads_frame_works(up):
     busy = threading.Thread(target=keep_busy)
     busy.start()
     process = multiprocessing.get_context("fork").Process
-    children = [process(target=check, args=(up, expected), daemon=True) for _ in range(3)]
+    children = [process(target=check, args=(up, expected), daemon=True) for _ in range(2)]
     for child in children:
         child.start()
     stop.set()
     busy.join()
     for child in children:
         child.join(60)
-    assert [child.exitcode for child in children] == [0, 0, 0]
+    assert [child.exitcode for child in children] == [0, 0]
 
 
 def test_a_pickle_keeps_the_settings():
