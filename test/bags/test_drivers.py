@@ -88,7 +88,7 @@ def test_the_settings_in_force_are_told_once(run, capsys):
 @pytest.mark.parametrize("others", [(), ORBBEC.others], ids=["unidentified", "identified"])
 def test_tenths_of_a_millimetre_do_not_pass_in_silence(run, capsys, others):
     run([replace(ORBBEC, size=10, others=others).frame()])
-    assert re.search("most readings are out of range.*depth-unit", capsys.readouterr().out)
+    assert re.search("most readings are out of range.*depth[-_]unit", capsys.readouterr().out)
 
 
 RENAMED_IFM = IFM.changed({"frame": "tof"}, {"frame": "picture"})
