@@ -82,7 +82,7 @@ def giving_up(status):
 
 def warn_of_near_misses(names):
     """A launch file that includes this one hands on all its arguments, so others are no error."""
-    for name in sorted(names - ARGUMENTS.keys()):
+    for name in sorted(names - {*ARGUMENTS, "ros_namespace"}):  # the last is launch_ros's own
         for meant in get_close_matches(name.lower(), ARGUMENTS, 1, cutoff=0.75):
             get_logger("dsr_ros").warning(f"ignoring the argument {name}; did you mean {meant}?")
 

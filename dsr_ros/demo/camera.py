@@ -19,7 +19,7 @@ from dsr_ros.node.conversion import to_camera_info, to_image
 from dsr_ros.node.process import run
 from dsr_ros.simulation.sequences import RATE
 
-_REPORT_SECONDS = 10.0
+_REPORT_SECONDS, _PATIENCE = 10.0, 5.0
 _KEPT, _SCORED = 90, 6  # outputs: the latest, and those of them that each report scores
 
 
@@ -56,7 +56,7 @@ class Demo(Node):
             seconds = min(left, _REPORT_SECONDS)
             self._sent, self._delays = {}, []
             self._play(seconds, RATE)
-            time.sleep(0.5)  # for the last frames
+            self._await_last_frame()
             self._report(seconds)
             left -= seconds
 
@@ -74,6 +74,12 @@ class Demo(Node):
                 infos.publish(to_camera_info(fields, header))
                 images.publish(to_image(pixels, header))
             time.sleep(max(0, start + (int(elapsed * rate) + 1) / rate - time.monotonic()))
+
+    def _await_last_frame(self) -> None:
+        """The node always works on the newest frame, so that one comes out, however late."""
+        deadline, last = time.monotonic() + _PATIENCE, max(self._sent)
+        while nanoseconds(self._outputs[-1]) != last and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _receive(self, message: Image) -> None:
         if nanoseconds(message) in self._sent:
