@@ -75,15 +75,15 @@ def drop_speckles(y: int, x: int, inverse: Plane, past: Past, around: Surroundin
 
 @kernel
 def guess(
-    y: int, x: int, around: Surroundings, recalled: Plane, cells: Estimate, out: Estimate
+    y: int, x: int, around: Surroundings, recalled: Plane, cells: Estimate, out: Estimate, rest: int
 ) -> None:
+    """Depth for the holes that history has a reading for, and with `rest` for all others."""
     value = load(around.inverse, y, x)
-    holes = (
-        ~known(value) & ~known(load(cells.inverse, y, x)) & (columns(x) < around.sight.cells.width)
-    )
+    earlier = load(recalled, y, x)
+    holes = ~known(value) & ~known(load(cells.inverse, y, x))
+    holes = holes & (columns(x) < around.sight.cells.width if rest else known(earlier))
     if anywhere(holes):
         verdict = consult(around, y, x, holes)
-        earlier = load(recalled, y, x)
         # History that lies behind all the surroundings has been covered since.
         covered = (verdict.farthest < INF) & (earlier < (1 - COMPATIBLE) * verdict.farthest)
         earlier = where(
@@ -136,18 +136,18 @@ def fill(frame: Frame) -> list[Step]:
     around = Surroundings(
         marked, cells.noise, color.cells, int(options.guided), aligned=int(aligned), sight=sight
     )
-    steps = frame.read_color(color) if options.guided else []
-    steps.append(bind(mark_blocked, shape, cells.inverse, frame.blocked, marked))
-    recalled = cells.inverse
-    if options.temporal:
+    guessed = Estimate(*(frame.plane(f"guessed {name}", shape, NAN) for name in Estimate._fields))
+    marking = bind(mark_blocked, shape, cells.inverse, frame.blocked, marked)
+    settling = bind(settle, shape, guessed, cells, frame.filled)
+    steps = [*(frame.read_color(color) if options.guided else []), marking]
+    if options.temporal:  # what history fills then counts among the other holes' surroundings
         recall = frame.keep("recall", lambda: _recall(frame, kept))
+        recalling = bind(guess, shape, around, recall.now.inverse, cells, guessed, 0)
+        steps += [*recall.steps, recalling, settling, marking]
         if options.guided:
             steps.append(bind(drop_speckles, shape, cells.inverse, recall.past, around))
-        steps += recall.steps
-        recalled = recall.now.inverse
-    guessed = Estimate(*(frame.plane(f"guessed {name}", shape, NAN) for name in Estimate._fields))
-    steps.append(bind(guess, shape, around, recalled, cells, guessed))
-    return [*steps, bind(settle, shape, guessed, cells, frame.filled)]
+        steps += recall.keeping
+    return [*steps, bind(guess, shape, around, cells.inverse, cells, guessed, 1), settling]
 
 
 def _recall(frame: Frame, kept: Plane) -> Recall:

@@ -110,8 +110,10 @@ def keep(y: int, x: int, now: Readings, past: Readings) -> None:
 
 
 class Recall:
-    """After `steps`, `now` holds this frame's 1/z, with earlier readings in its holes, and so
-    does `past`."""
+    """After `steps`, `now` holds this frame's 1/z, with earlier readings in its holes.
+
+    `past` stays the last frame's until the steps of `keeping` have run.
+    """
 
     def __init__(self, backend: Backend, inverse: Plane, past: Past) -> None:
         shape, bind = inverse.shape, backend.bind
@@ -122,6 +124,8 @@ class Recall:
             bind(fill, shape, z_buffer, NAN),
             bind(warp, shape, past, forward, inverse, z_buffer),
             bind(look_up, shape, past, inverse, z_buffer, self.now),
+        ]
+        self.keeping = [
             bind(keep, shape, self.now, past.readings),
             bind(fill, (1, 1), past.kept, 1.0),
         ]

@@ -31,10 +31,10 @@ from dsr_ros.pipeline.visibility import Sight, could_be
 BLOCKED = -1.0  # in place of 1/z, where nothing may be filled in
 # As shares of the image's longer side:
 REACH = 1 / 8  # of a line
-OPEN_REACH = 1 / 14  # that a surface goes on for in its own colour, into aligned depth's border
+OPEN_REACH = 1 / 10  # that a surface goes on for in its own colour, into aligned depth's border
 SPAN = 1 / 100  # over which a slope is measured, and that a surface goes on for in any colour
 STRAIGHT = 0.01  # of the range: a surface that bends less over two spans is a plane
-COLOR_NOISE, OTHER_COLOR = 60.0, 2000.0  # squared levels
+COLOR_NOISE, OTHER_COLOR = 60.0, 3000.0  # squared levels
 ONE_SURFACE, FAR_SIDE = 8.0, 2.0  # what these proposals' votes are multiplied by
 
 

@@ -80,7 +80,7 @@ def test_what_has_no_evidence_stays_invalid(up):
     depth[:, 80:], color[:60, 80:] = np.nan, 255
     result = up(depth, color, rig=SAME)
     assert np.isnan(result[:50, 83:]).all()
-    assert np.isnan(result[:, 92:]).all()
+    assert np.isnan(result[:, 97:]).all()
     assert np.isnan(up(depth, rig=SAME)[:, 83:]).all()
     assert np.isnan(up(depth * np.nan, color, rig=SAME)).all()
 
