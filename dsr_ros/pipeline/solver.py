@@ -24,9 +24,9 @@ from dsr_ros.pipeline.operators import (
 class Solver:
     """Refines `start` (NaN in holes) into `result` (0 in holes).
 
-    `plane_residual`, which is `scale` times coarser, is held against `Refinement.edge`. With `tiles`, the
-    first plane must hold every pixel that this lets through, and the second their windows;
-    `result` is written only in the second.
+    `plane_residual`, which is `scale` times coarser, is held against `Refinement.edge`. With
+    `tiles`, the first plane must hold every pixel that this lets through, and the second their
+    windows; `result` is written only in the second.
     """
 
     def __init__(
@@ -82,7 +82,8 @@ class Solver:
                 run(forward, window, system, p, 0, total=curvature)
                 length = Fraction(rz, curvature)
                 run(advance, x, p, length)
-        run(fill, window.depth_gain, NAN)  # the next frame may leave these tiles out
+        if self.tiles[0] is not None:
+            run(fill, window.depth_gain, NAN)  # the next frame may leave these tiles out
         return steps
 
     def _gain(self, settings: Refinement) -> float:
