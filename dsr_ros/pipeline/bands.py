@@ -29,6 +29,7 @@ REACH = max(SPACINGS)
 LARGEST = 0.1  # share of 1/z: a second difference above this is an edge in any camera's depth
 LEAST = 5e-5  # the roughness of a perfect surface, likewise
 FLAT, RISER = 2e-4, 0.03  # likewise: the most on a terrace, and between two
+TERRACE, RARE = 0.6, 0.06  # terraces' roughness in steps; it fades if steps are rarer than this
 GROWTH = 2.6  # the most that noise grows from one spacing to the next; curved shapes grow by 4
 CUTOFF = 7.5  # roughnesses, at which a pair's weight has fallen to 0
 CENTRE, STRAIGHT = 2.8, 1.7  # weights of the cell itself, and of a neighbour that is not diagonal
@@ -95,7 +96,7 @@ def pool_roughness(
             risers += load(sums.risers, y + dy, x + dx)
             level = maximum(load(sums.level, y + dy, x + dx), level)
     share = 1 / (count + 1e-6)
-    terraces = 0.6 * flats * share * risers / (1.06 * count - flats + 1)
+    terraces = TERRACE * flats * share * risers / (RARE * count + count - flats + 1)
     value = maximum(roots * share * sqrt(sizes * share), terraces) + LEAST * level
     before = splat(0)
     if index > 0:
@@ -205,5 +206,5 @@ class Bands:
         tensor = self.backend.dense((1, INPUT_CHANNELS, height, width))
         plane = tensor.reshape(-1, width)[:, : self.shape[1]]  # so no site writes to the padding
         return tensor, self.backend.bind(
-            features, self.shape, self.levels, self.unit, plane, height
+            features, (height, width), self.levels, self.unit, plane, height
         )

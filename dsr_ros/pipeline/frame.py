@@ -119,6 +119,7 @@ class Frame:
     edges: Edges | None = None  # where the model works on edge tiles alone; else it works on all
     domain: Domain  # the working domain, in which the planes below are
     surface: Surface  # the cells' depth and shape
+    thickness: Plane  # how far a pixel may lie from each cell's reading; NaN for a mixed pixel
     color: Color
     enlarged: Plane  # the network's depth for each output pixel; NaN where there is none
     depth: Plane  # the same after the latest stage; it means nothing where `enlarged` is NaN

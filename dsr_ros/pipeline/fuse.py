@@ -16,6 +16,7 @@ from dsr_ros.compute.lanes import (
     known,
     load,
     load_one,
+    maximum,
     minimum,
     splat,
     sqrt,
@@ -28,9 +29,10 @@ from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.motion import Motion, bilinear
 
 LONGEST = 12.0  # frames that history may count for
-WIDE = 2.2  # noises: a cell that differs by this much has half its weight in the wide part
-OPEN, CLOSED = 1.0, 2.2  # noises of detail, between which its weight falls from all to none
+WIDE = 2.6  # noises: a cell that differs by this much has half its weight in the wide part
+OPEN, CLOSED = 1.3, 2.6  # noises of detail, between which its weight falls from all to none
 NEARER = 0.85  # both are lower by this factor for a reading that is nearer than its history
+QUIETER = 1.5  # history's noise counts up to this many times the new frame's
 RETURNED = 0.5  # the share of what cleaning removed that history averages instead,
 RELIEF = 3.0  # up to this many noises: real relief is in every frame, and so comes back
 
@@ -38,6 +40,7 @@ RELIEF = 3.0  # up to this many noises: real relief is in every frame, and so co
 class Track(NamedTuple):
     inverse: Plane
     count: Plane  # of the frames that it stands for
+    noise: Plane  # the mean over them, which something new cannot inflate
 
 
 @kernel
@@ -57,12 +60,14 @@ def look_back(
     seen = in_image(camera, column, row, 0.5) & (load_one(trusted, 0, 0) > 0)
     row = where(seen, clamp(row, 0, camera.height - 1.001), 0)
     column = where(seen, clamp(column, 0, camera.width - 1.001), 0)
-    noise = load(cells.noise, y, x)
-    then = bilinear(past.inverse, row, column)
-    store(
-        difference.inverse, y, x, where(seen, now * (then - predicted) / (predicted * noise), NAN)
-    )
-    store(difference.count, y, x, gather(past.count, floor(row + 0.5), floor(column + 0.5)))
+    nearest_row = floor(row + 0.5)
+    nearest_column = floor(column + 0.5)
+    noise = gather(past.noise, nearest_row, nearest_column)
+    noise = minimum(noise, QUIETER * load(cells.noise, y, x))
+    rise = now * (bilinear(past.inverse, row, column) - predicted) / (predicted * noise)
+    store(difference.inverse, y, x, where(seen, rise, NAN))
+    store(difference.count, y, x, gather(past.count, nearest_row, nearest_column))
+    store(difference.noise, y, x, noise)
 
 
 @kernel
@@ -104,12 +109,14 @@ def blend(
     agreement = otherwise(clamp((CLOSED - size) * (1 / (CLOSED - OPEN)), 0, 1), 0)
     count = load(difference.count, y, x)
     weight = where(known(detail), count / (count + 1), 0)
-    change = weight * (wide + agreement * otherwise(detail, 0))
+    shift = where(detail < 0, maximum(wide, 0), wide)  # something new is never pushed back
+    change = weight * (shift + agreement * (otherwise(detail, 0) + wide - shift))
     cleaned = load(cells.inverse, y, x)
-    noise = load(cells.noise, y, x)
+    noise = where(known(detail), load(difference.noise, y, x), load(cells.noise, y, x))
     removed = clamp(load(gentle, y, x) - cleaned, -RELIEF * noise, RELIEF * noise)
     fused = cleaned + change * noise + RETURNED * agreement * weight * (1 - weight) * removed
     count = minimum(1 + agreement * count, LONGEST)
+    store(past.noise, y, x, noise + (1 - weight) * (load(cells.noise, y, x) - noise))
     store(cells.inverse, y, x, fused)
     store(cells.error, y, x, load(cells.error, y, x) / sqrt(count))
     store(past.inverse, y, x, fused)
@@ -122,7 +129,7 @@ class History:
     ) -> None:
         shape, bind = cells.inverse.shape, backend.bind
         self.past, difference = (
-            Track(backend.plane(shape, NAN), backend.plane(shape)) for _ in "ab"
+            Track(*(backend.plane(shape, start) for start in (NAN, 0, NAN))) for _ in range(2)
         )
         self.motion = motion = Motion(backend, camera, cells, self.past.inverse)
         self._forget = bind(fill, shape, self.past.inverse, NAN)

@@ -162,6 +162,7 @@ def snap(frame: Frame) -> list[Step]:
         return []
     bind, surface, result = frame.backend.bind, frame.surface, frame.depth
     reach, lost = frame.plane("thickness", frame.cells), frame.plane("lost", frame.cells)
+    frame.thickness = reach
     pixels, scale = Pixels(result, frame.scale, *frame.pixels), frame.scale
     return [
         bind(survey, frame.cells, surface.depth, pixels, reach, lost),

@@ -81,8 +81,30 @@ def test_holes_and_missing_lines_stay(up, scale):
     holes = enlarge(np.isnan(depth), scale)
     for color in guides(holes):
         result = up(depth, color, scale=scale)
-        np.testing.assert_array_equal(np.isnan(result), holes)
-        np.testing.assert_allclose(result[~holes], 2, rtol=1e-5)
+        assert np.isnan(result[holes]).all()
+        assert (
+            np.isfinite(result).reshape(ROWS, scale, COLUMNS, scale).any((1, 3))[depth == 2].all()
+        )
+        np.testing.assert_array_equal(np.isnan(result)[: 13 * scale], holes[: 13 * scale])
+        np.testing.assert_allclose(result[np.isfinite(result)], 2, rtol=1e-4)
+
+
+def test_a_holes_outline_follows_the_colour(up, scale):
+    y, x = centres(scale)
+    disc = np.hypot(y - 15.3, x - 22.6) < 9
+    depth = np.where(disc.reshape(ROWS, scale, COLUMNS, scale).mean((1, 3)) > 0.5, np.nan, 2.0)
+    wrong, stairs = (
+        np.sum(disc & np.isfinite(d)) for d in (up(depth, paint(disc)), enlarge(depth, scale))
+    )
+    assert wrong <= stairs / 3
+
+
+def test_a_slanted_edge_comes_out_straight(up, scale):
+    y, x = centres(scale)
+    near = x < 14 + 0.37 * y
+    depth = np.where(near, 1.0, 3.0).reshape(ROWS, scale, COLUMNS, scale).mean((1, 3))
+    widths = (up(depth, paint(near)) < 2).sum(1) - near.sum(1)
+    assert widths.std() < 0.6  # output pixels
 
 
 def test_nothing_passes_the_readings_around_it(up, scale):

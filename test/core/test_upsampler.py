@@ -49,9 +49,11 @@ def test_holes_never_bleed(any_model, nothing):
     depth = np.full((20, 24), 2.0)
     depth[5:12, 6:15] = depth[:, 20] = nothing
     holes = (depth != 2).repeat(4, 0).repeat(4, 1)
-    result = any_model(depth, COLOR[:80, :96])
-    np.testing.assert_array_equal(np.isnan(result), holes)
-    np.testing.assert_allclose(result[~holes], 2, rtol=2e-3)
+    np.testing.assert_array_equal(np.isnan(any_model(depth, scale=4)), holes)
+    result = any_model(depth, COLOR[:80, :96])  # which may move an outline out, by under a cell
+    assert np.isnan(result[holes]).all()
+    assert np.isfinite(result).reshape(20, 4, 24, 4).any((1, 3))[depth == 2].all()
+    np.testing.assert_allclose(result[np.isfinite(result)], 2, rtol=2e-3)
 
 
 def test_only_lone_dropouts_with_agreeing_neighbours_are_filled(any_model):

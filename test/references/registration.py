@@ -1,19 +1,11 @@
 """What the `register` stage means, in plain NumPy."""
 
 import numpy as np
+from references.neighbours import AROUND, shifted
 
 from dsr_ros.geometry.readings import SAME_SURFACE
 from dsr_ros.geometry.sensor import AGREEMENT, MOST_MISSING
 from dsr_ros.geometry.splatting import LEAST_OVERLAP, LEVEL, MOST_OVERLAP, OVERLAP
-
-AROUND = [(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1)]
-
-
-def shifted(image, dy, dx, outside=np.nan):
-    """Each pixel's neighbour at (dy, dx)."""
-    height, width = image.shape
-    padded = np.pad(image, 2, constant_values=outside)
-    return padded[2 + dy : 2 + dy + height, 2 + dx : 2 + dx + width]
 
 
 def readings(values, rig):
