@@ -66,13 +66,13 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
     own = centre + load_cells(cells.slope_x, row, first, offset) * u
     own += load_cells(cells.slope_y, row, first, offset) * v
     thickness = otherwise(load_cells(cells.thickness, row, first, offset), 0)
-    own = clamp(own, centre - thickness, centre + thickness)
     kind = load_cells(cells.kind, row, first, offset)
     nearest = farthest = centre
     for dy in range(-1, 2):
         for dx in range(-1, 2):
             nearest = minimum(load_cells(cells.depth, row + dy, first + dx, offset), nearest)
             farthest = maximum(load_cells(cells.depth, row + dy, first + dx, offset), farthest)
+    own = clamp(own, maximum(centre - thickness, nearest), centre + thickness)
     value = clamp(load(result, y, x), nearest - OVERSHOOT, farthest + OVERSHOOT)
     low = (value < own + LOW) & ~(kind == BETWEEN)
     value = where(low, minimum(value, own + RECESS * (scale - 1)), value)

@@ -17,6 +17,7 @@ Pair = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # coarse depth, colour,
 _DISPARITY_OFFSET = 100  # levels: 8-bit scenes come without their calibration
 _TRIES = 3
 _CLEANED = 0.85  # the share of crops that keep only part of their noise, as after cleaning
+_MOST_LEFT = 0.005  # of the range
 _KINDS = {
     "fine": 0.33,
     "stereo": 0.17,
@@ -94,6 +95,8 @@ def draw(scene: Scene, size: int, scale: int, inputs: str, rng: Generator) -> Pa
     kind = sensors.choose(_KINDS, rng)
     coarse = sensors.observe(truth, scale, kind, rng)
     grey = cv2.resize(part.color[..., 1], coarse.shape[::-1], interpolation=cv2.INTER_AREA)
-    left = rng.uniform(0.15, 0.7) if rng.random() < _CLEANED else 1.0
-    noisy = kind.noise(rng).add(coarse, grey, typical, rng)
+    noise = kind.noise(rng)
+    left = rng.uniform(0.1, 0.6) if rng.random() < _CLEANED else 1.0
+    left = min(left, _MOST_LEFT / (noise.height + 1e-9))
+    noisy = noise.add(coarse, grey, typical, rng)
     return coarse + np.float32(left) * (noisy - coarse), photograph(part.color, rng), truth

@@ -55,6 +55,7 @@ def guarded(value, surface, thickness, kinds, color, scale):
     reach = spread(np.nan_to_num(thickness), scale)
     own = depth + (across * u + down * v).clip(-reach, reach)
     readings = np.array([spread(shifted(surface.depth, *at), scale) for at in AROUND])
+    own = np.maximum(own, readings.min(0))
     value = value.clip(readings.min(0) - guard.OVERSHOOT, readings.max(0) + guard.OVERSHOOT)
     low = (value < own + guard.LOW) & (kind != things.BETWEEN)
     value = np.where(low, np.minimum(value, own + guard.RECESS * (scale - 1)), value)
