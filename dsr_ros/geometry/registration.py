@@ -27,6 +27,7 @@ class Registration:
         self.sensor = Sensor.of(backend, values, rig.radial)
         self.cells = Cells.blank(backend, target.shape)
         self.source = DeviceCamera.of(backend, rig.depth)
+        self._traced: Camera | None = None  # whose rays `source` holds
         self.canvas: splatting.Canvas | None = None
         if _coincide(rig, target):
             self.steps = [backend.bind(read, target.shape, self.sensor, self.cells, 0)]
@@ -51,9 +52,12 @@ class Registration:
         backend, sensor, canvas = self.backend, self.sensor, self.canvas
         unit, target = rig.metres_per_unit(sensor.values.dtype), rig.coarse(self.scale)
         sensor.limit(backend, rig.min_range / unit, rig.max_range / unit)
-        self.source.update(backend, rig.depth)
-        if rig.radial:
-            backend.bind(find_cosines, rig.depth.shape, self.source, sensor.cosines)()
+        if rig.depth != self._traced:  # it stays the same while the colour camera focuses
+            self._traced = None
+            self.source.update(backend, rig.depth)
+            if rig.radial:
+                backend.bind(find_cosines, rig.depth.shape, self.source, sensor.cosines)()
+            self._traced = rig.depth
         if canvas is None:
             return
         pose, zoom = in_unit(rig.depth_to_output, unit), target.focal / rig.depth.focal

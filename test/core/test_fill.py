@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from worlds import Board, camera, capture, kinect, rotation, trace
 
 from dsr_ros import Rig, Upsampler
@@ -34,6 +36,18 @@ def test_a_printed_hole_in_a_surface_closes_without_a_mark(up, tilt, scale):
     np.testing.assert_array_equal(result.mask, 1 + hole)
     relative = result.sigma / result.depth
     assert relative[hole].min() > np.median(relative[~hole])
+
+
+@settings(max_examples=15)
+@given(st.floats(-0.8, 0.8), st.floats(-0.8, 0.8), st.integers(0, 999))
+def test_whatever_is_filled_in_a_plane_lies_on_it(up, across, down, seed):
+    rng = np.random.default_rng(seed)
+    depth, color, truth = capture([Board(1.5, (across, down))], SAME)
+    for top, left, height, width in rng.integers(0, (120, 160, 16, 16), (6, 4)):
+        depth[top : top + height, left : left + width] = np.nan
+    result = up(depth, rng.integers(0, 256, color.shape, np.uint8), rig=SAME)
+    assert np.nanmax(np.abs(result / truth - 1)) < 0.005
+    assert np.isnan(result).sum() <= np.isnan(depth).sum() / 2
 
 
 @pytest.mark.parametrize("look", ["contrast", "camouflage", "none"])
