@@ -87,7 +87,9 @@ def assert_close(ours, theirs):
 def test_every_shipped_network_matches_its_exported_graph(name):
     model = Model.load(name)
     for scale in model.scales:
-        inputs = features(scale, 104, 152)
+        inputs = features(scale, 7 * TILE, 9 * TILE)
+        if model.graphs[scale].edges_only:
+            inputs.append(np.ones((1, 1, 7, 9)))
         ours = run(NumbaRuntime(model, 2), scale, inputs)
         assert_close(ours, run(OnnxRuntime(model, 1), scale, inputs))
 
