@@ -151,7 +151,10 @@ def _outcome(untouched: dict[str, Difference], best: dict[str, Difference]) -> t
         return "better", "It is better than the untouched depth. No filter was compared."
     if not filters:
         return "unclear", "It beats the untouched depth, but a filter does about as well."
-    return "better", "It is better than both the untouched depth and the best filter."
+    headline = "It is better than both the untouched depth and the best filter."
+    if ties := [_QUANTITIES[key].name for key, d in best.items() if d.result == UNCLEAR]:
+        headline += f" A filter does about as well in {' and '.join(ties)}."
+    return "better", headline
 
 
 def _sentence(opening: str, differences: dict[str, Difference]) -> list[str]:

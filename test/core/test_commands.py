@@ -82,6 +82,6 @@ def test_doctor_covers_every_path(capsys):
 def test_bench_reports_stages_floors_and_peers(capsys):
     assert main(["bench", "--cases", "vga", "--peers", "global-smoother", "--seconds", "0"]) == 0
     report = capsys.readouterr().out
-    for figure in ("median", "percentile", "memory", "network", "refine", "smoother"):
+    for figure in ("median", "percentile", "memory", "edges in", "enlarge", "refine", "smoother"):
         assert float(re.search(rf"{figure} +([\d.]+)", report)[1]) > 0
     assert re.search(r"[\d.]+ times the floor", report)

@@ -1,16 +1,22 @@
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsr_ros import Camera, Rig
+from dsr_ros import Camera, Rig, Upsampler
+from dsr_ros.bags import Tally
+from dsr_ros.datasets.capture import Capture
+from dsr_ros.datasets.recordings import Recording
 from dsr_ros.evaluation.deployment import PLAIN
+from dsr_ros.evaluation.methods import Methods
 from dsr_ros.evaluation.odometry import STILL, keep_what_beats_standing_still
-from dsr_ros.evaluation.recorded import Plan
+from dsr_ros.evaluation.recorded import Plan, evaluate_recording
 from dsr_ros.evaluation.results import Entry, Study
 from dsr_ros.evaluation.verdict import Findings, judge
+from dsr_ros.simulation.sequences import sequence
 
 WIDE, NARROW = (Camera(64, 48, focal, focal, 31.5, 23.5) for focal in (32, 64))
 MODEL, FRAMES = "model sensor", 6
@@ -54,6 +60,7 @@ def verdict(error, normals=None, *, coverage=90, ms=10, drifts=None):
     ("error", "normals", "outcome", "words"),
     [
         (5, 5, "better", "better than both"),
+        (7.9, 5, "better", "A filter does about as well in error."),
         (12, 12, "worse", "Do not deploy"),
         (9, 9, "worse", "A filter does better"),
         (5, 9, "mixed", "wins by some scores and loses by others"),
@@ -98,3 +105,21 @@ def test_clips_are_whole_and_spread_over_the_recording(frames, length, count):
     assert min(length, frames) - 1 <= ends[0] <= ends[-1] < frames
     assert abs(np.mean(ends) - (min(length, frames) - 1 + frames) / 2) <= 1
     assert not count or len(ends) == min(count, max(1, frames - length + 1))
+
+
+@pytest.mark.parametrize(("view", "output"), [("color", "192x144"), ("depth", "128x96")])
+def test_an_unregistered_camera_is_judged_in_its_view(view, output):
+    color = Camera(192, 144, 200, 200, 95.5, 71.5)
+    rig = Rig(Camera(128, 96, 100, 100, 63.5, 47.5), color, translation=(0.03, 0, 0), view=view)
+    frames = [
+        partial(Capture, str(n), frame.stamp, frame.depth, frame.color, rig)
+        for n, frame in enumerate(sequence(rig, 36, seed=1, speed=2))
+    ]
+    methods = Methods(["guided"], {MODEL: Upsampler(device="cpu").stream()})
+    recording = Recording(iter(frames), len(frames), "test", Tally())
+    _, found = evaluate_recording(recording, methods, Plan(times=[1.1], scales=[]))
+    assert found.figures["output"] == output
+    assert (found.figures["view_kept"] < 0.7) == (view == "color")
+    assert (
+        found.figures["reference"]["noise"] < found.figures["against_untouched"]["error"]["theirs"]
+    )
