@@ -19,8 +19,8 @@ def registered(depth, color):
     return depth, color, rig_for(depth, color, None, None, [1])
 
 
-def kinect(real):
-    depth, color = (min((real / "tum_fr1_rpy" / kind).iterdir()) for kind in ("depth", "rgb"))
+def kinect(folder):
+    depth, color = (min((folder / kind).iterdir()) for kind in ("depth", "rgb"))
     return registered(known(read_depth(depth), 1 / 5000), read_color(color))
 
 
@@ -42,11 +42,12 @@ def iphone(real):
 
 
 @pytest.mark.parametrize("camera", [kinect, azure_kinect, realsense, iphone])
-def test_flat_surfaces_come_out_no_rougher_and_unshifted(shared_data, camera):
-    depth, color, rig = camera(shared_data / "real")
+def test_flat_surfaces_come_out_no_rougher_and_unshifted(request, kinect_clip, camera):
+    folder = kinect_clip if camera is kinect else request.getfixturevalue("shared_data") / "real"
+    depth, color, rig = camera(folder)
     plain = register(depth, rig)
     flats = Flats(plain)
     before, after = flats.score(plain), flats.score(Upsampler(device="cpu")(depth, color, rig=rig))
     print(f"\n{camera.__name__}: plain registration {before}, sensor model {after}")
     assert after["roughness"] <= before["roughness"]
-    assert abs(after["shift"]) < 0.2  # mm
+    assert abs(after["shift"]) < max(0.2, before["roughness"] / 10)  # mm

@@ -16,7 +16,7 @@ from dsr_ros.simulation.sequences import sequence
 
 _RENDERED_FRAMES, _RECORDED_FRAMES = 8, 30
 _MOST_PIXELS = 40_000_000  # of colour, in all frames
-_ROOM = 0  # its seed
+_THINGS = 80  # in the room: about a fifth of a 720p frame's tiles then have edges, as in real ones
 _DROPOUTS = 0.003
 _NOISES = {"realsense": "stereo", "vga-x1": "stereo", "vga-x2": "structured light"}
 _KINECT_LENSES = (
@@ -86,7 +86,7 @@ def make(name: str) -> Case:
     blocks = resized(rng.uniform(1, 4, (40, 54)), rig.depth.shape, cv2.INTER_NEAREST_EXACT)
     depths, colors = [], []
     noise = _NOISES.get(name, "time of flight")
-    for number, frame in enumerate(sequence(pinholes, count, noise, seed=_ROOM)):
+    for number, frame in enumerate(sequence(pinholes, count, noise, things=_THINGS)):
         depth = _through_lens(frame.depth, rig.depth, cv2.INTER_NEAREST)
         if name.endswith("edges"):
             depth = np.roll(blocks, number, 1) * rng.normal(1, 0.003, blocks.shape)
