@@ -23,7 +23,7 @@ from stand_ins import WALL
 
 from dsr_ros.messages import decode_depth, nanoseconds
 
-PATIENCE = 120  # seconds; a first start compiles kernels, perhaps on a busy machine
+PATIENCE = 300  # seconds; a first start compiles kernels, perhaps on a busy machine
 LAUNCH = "ros2", "launch", "dsr_ros", "upsample.launch.py"
 SABOTAGE = {"PYTHONPATH": f"{Path(__file__).parent / 'sabotage'}:{os.environ['PYTHONPATH']}"}
 

@@ -108,7 +108,7 @@ def measure(bench, start, seconds):
     """A value for each of COLUMNS."""
     started = time.monotonic()
     with start() as command:
-        bench.spin(3 * PATIENCE, lambda: bench.delays or command.process.poll() is not None)
+        bench.spin(PATIENCE, lambda: bench.delays or command.process.poll() is not None)
         assert bench.delays, "no frame came out"
         start_up, top = time.monotonic() - started, psutil.Process(command.process.pid)
         process = [*top.children(), top][0]
