@@ -30,7 +30,7 @@ def _moving(**settings):
         turn, shift = rotation(0, 0.3 * index, 0), np.array([0.01, 0, 0.01]) * index
         pose = turn @ np.reshape(rig.rotation, (3, 3)), shift + turn @ rig.translation
         depth = trace(boards, rig.depth, *pose)[0] * rng.normal(1000, 4, rig.depth.shape)
-        depth[40:46, 10:20] = 0
+        depth[40:48, 20 + 9 * index : 30 + 9 * index] = 0
         color = trace(boards, rig.color, turn, shift)[1]
         stamp = index / 30 + (index == 3)  # the last frame comes after a gap
         yield {

@@ -25,12 +25,14 @@ class Sample:
     length: int = 1
 
     def frames(self) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-        """Noisy depth with a hole in it, RGB, and the time."""
+        """Noisy depth with holes in it, RGB, and the time."""
         rig, rng = self.rig, np.random.default_rng(0)
         for stamp in np.arange(self.length) / _RATE:
             depth, _ = _trace(rig.depth, stamp * _SPEED + rig.translation)
             depth *= rng.normal(1, _NOISE, depth.shape)
             depth[4:7, -9:-5] = depth[9, 9] = 0
+            if stamp:  # one that history can fill
+                depth[3:11, -26:-12] = 0
             depth /= rig.metres_per_unit(self.dtype)
             color = _PAINT[_trace(rig.color, stamp * _SPEED)[1]]
             color += rng.integers(0, 12, color.shape)

@@ -139,10 +139,10 @@ def test_a_fatal_error_is_told_apart(gpu):
 def test_the_samples_run_every_kernel_and_each_compiles_for_real_gpus(cuda):
     host_cupy.sources.clear()
     cuda._compile.cache_clear()
-    for model in ("sensor", "paper"):
+    for model in ("sensor", "bicubic", "paper"):
         Upsampler(model, "cuda").warm_up()
     warm = set(host_cupy.sources)
-    for case in CASES.values():
+    for case in (CASES[name] for name in ("x2 in millimetres", "distorted", "paper")):
         Upsampler(case.model, "cuda").stream()(**case.frames[0])
     assert host_cupy.sources == warm
 

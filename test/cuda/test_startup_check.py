@@ -61,7 +61,14 @@ def test_an_engine_that_is_wrong_only_at_the_size_in_use_is_refused(cuda, monkey
 
 @pytest.mark.parametrize(
     "kernel",
-    ["splatting.draw_readings", "clean.correct", "motion.solve", "fuse.blend", "operators.advance"],
+    [
+        "splatting.draw_readings",
+        "clean.correct",
+        "motion.solve",
+        "fuse.blend",
+        "fill.settle",
+        "operators.advance",
+    ],
 )
 def test_a_kernel_that_does_nothing_is_caught(cuda, monkeypatch, kernel):
     bind, hits = cuda.CudaBackend.bind, []
