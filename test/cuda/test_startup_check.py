@@ -50,7 +50,8 @@ def test_auto_falls_back_when_only_one_scale_is_wrong(cuda, monkeypatch):
 
 def test_an_engine_that_is_wrong_only_at_the_size_in_use_is_refused(cuda, monkeypatch):
     monkeypatch.setattr(devices, "check", lambda *_: None)
-    gpu, tall = Upsampler(device="tensorrt"), clutter(2, 200, 16)[:2]
+    gpu, (depth, color, _) = Upsampler(device="tensorrt"), clutter(2, 20, 16)
+    tall = np.vstack([depth] * 10), np.vstack([color] * 10)
     assert np.isfinite(gpu(*tall)).any()
     gpu.forget_layouts()
     spoil_networks(monkeypatch, halve, lambda shapes: shapes[1][2] >= 400)
@@ -79,6 +80,6 @@ def test_a_kernel_that_does_nothing_is_caught(cuda, monkeypatch, kernel):
         return bind(backend, function, *args, **options)
 
     monkeypatch.setattr(cuda.CudaBackend, "bind", without)
-    with pytest.raises(DsrError, match=r"result .* differs from the CPU"):
+    with pytest.raises(DsrError, match=r"its (depth|sigma) for .* differs from the CPU"):
         devices.open_path("tensorrt", Upsampler(device="cpu").model, 1)
     assert hits
