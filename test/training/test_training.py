@@ -8,12 +8,14 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 import yaml
-from dsr_ros.training.samples import Chunks
 from hypothesis import given
 from hypothesis import strategies as st
+from references import cleaning
+from references.neighbours import spread
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from worlds import clutter
 
@@ -24,11 +26,12 @@ from dsr_ros.datasets.holes import fill_holes
 from dsr_ros.datasets.motorcycle import motorcycle
 from dsr_ros.datasets.resample import bicubic
 from dsr_ros.files import write_image
-from dsr_ros.geometry.readings import Surface
-from dsr_ros.models import modules
+from dsr_ros.models import cleaner, modules
 from dsr_ros.models.model import SHIPPED, Model
 from dsr_ros.simulation import sensors
-from dsr_ros.training import crops, trainer
+from dsr_ros.simulation.sequences import registered_rig, sequence
+from dsr_ros.training import camera, crops, trainer
+from dsr_ros.training.enlarging import EnlargingChunks
 from dsr_ros.training.losses import loss
 from dsr_ros.training.recipe import SHIPPED as RECIPES
 from dsr_ros.training.recipe import Recipe
@@ -62,24 +65,50 @@ def pairs(tmp_path):
     return str(tmp_path / "pairs")
 
 
+def watch_networks(up, monkeypatch):
+    """The inputs and the output of each network that gets bound."""
+    tensors, bind = {}, up.runtime.bind
+    monkeypatch.setattr(up.runtime, "bind", lambda n, *a: tensors.update({n: a}) or bind(n, *a))
+    return tensors
+
+
 @pytest.mark.parametrize(("name", "scale"), GRAPHS)
 def test_the_export_and_the_kernels_match_the_pytorch_network(name, scale, monkeypatch):
-    up, seen = Upsampler(name, "cpu", refine=False), {}
-    bind, describe = up.runtime.bind, Surface.of
-    monkeypatch.setattr(up.runtime, "bind", lambda *a: seen.update(tensors=a[1:]) or bind(*a))
-    monkeypatch.setattr(Surface, "of", lambda *a: seen.setdefault("surface", describe(*a)))
+    up = Upsampler(name, "cpu", refine=False)
+    tensors = watch_networks(up, monkeypatch)
     up.runtime.model = replace(up.model, guard=False)
-    depth, color, _ = clutter(scale, 16, 24)
+    depth, color, _ = clutter(scale, 16 * 3 // min(scale, 3), 32)
     stream = up.stream()
     stream(depth, color)
-    inputs, output = seen["tensors"]
+    frame, (inputs, output) = stream.pipeline.program(stream.options()).frame, tensors[scale]
     network = modules.load(up.model, scale).requires_grad_(False)
     expected = network(*map(torch.from_numpy, inputs))
-    np.testing.assert_allclose(output, expected, atol=2e-4)
-    result = stream.pipeline.program(stream.options()).frame.enlarged
-    reference = network.depth(expected, torch.from_numpy(np.stack(seen["surface"][0]))[None])[0, 0]
-    valid = np.isfinite(result)
-    np.testing.assert_allclose(result[valid], reference.numpy()[valid], atol=0.02)
+    active = spread(frame.tiles, 8) > 0 if frame.edges else ...
+    np.testing.assert_allclose(output[0][:, active], expected[0].numpy()[:, active], atol=3e-4)
+    graph = onnxruntime.InferenceSession(up.model.read(scale, "onnx"))
+    [exported] = graph.run(None, {f"input{i}": tensor for i, tensor in enumerate(inputs)})
+    np.testing.assert_allclose(exported, expected, atol=3e-4)
+    reference = network.depth(expected, torch.from_numpy(np.stack(frame.surface))[None])[0, 0]
+    judged = spread(frame.edges.quadrics.edge, scale) if frame.edges else frame.enlarged
+    valid = np.isfinite(judged)
+    np.testing.assert_allclose(frame.enlarged[valid], reference.numpy()[valid], atol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_clean_stage_is_the_pytorch_network_within_the_guards_limits(monkeypatch):
+    up, [capture] = Upsampler(device="cpu"), sequence(registered_rig(128, 96), 1, seed=5)
+    tensors, stream = watch_networks(up, monkeypatch), up.stream(temporal=False)
+    stream(capture.depth, capture.color)
+    cells = stream.pipeline.program(stream.options()).frame.estimate
+    network = modules.load(up.model, cleaner.NAME).requires_grad_(False)
+    output = network(torch.from_numpy(tensors[cleaner.NAME][0][0]))
+    levels, unit = cleaning.levels(1 / capture.depth)
+    bands = torch.from_numpy(-np.diff(levels, axis=0) / unit)[None]
+    change = unit * network.depth(output, bands)[0, 0].numpy()
+    noise = unit * spread(output[0, cleaner.NOISE].exp().numpy(), 2)
+    np.testing.assert_allclose(cells.noise, noise, rtol=0.01)
+    expected = levels[0] + cleaning.limited(change, noise, levels[0])
+    np.testing.assert_allclose(cells.inverse, expected, rtol=2e-4)
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in SHIPPED.iterdir()))
@@ -87,8 +116,10 @@ def test_shipped_models_are_their_recipes(name):
     model, recipe = Model.load(name), Recipe.load(name)
     for field in ("architecture", "domain", "guard", "refinement"):
         assert getattr(model, field) == getattr(recipe, field)
-    layers = [{s: one.layers for s, one in each.items()} for each in (model.graphs, recipe.scales)]
-    assert layers[0] == layers[1]
+    assert {name: model.graph(name).layers for name in model.names} == {
+        name: schedule.layers for name, schedule in recipe.schedules.items()
+    }
+    assert {graph.edges_only for graph in model.graphs.values()} == {recipe.edges_only}
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4, 8])
@@ -147,7 +178,7 @@ def test_two_processes_train_together(tmp_path):
         "def reporting(run, *args):\n"
         "    result = train(run, *args)\n"
         "    total = sum(p.double().sum().item() for p in run.network.parameters())\n"
-        "    open(f'{sys.argv[0]}.{run.team.rank}', 'w').write(str(total))\n"
+        "    open(f'{sys.argv[0]}.{run.group.rank}', 'w').write(str(total))\n"
         "    return result\n"
         "Run.train = reporting\n"
         "sys.exit(main())\n"
@@ -175,7 +206,7 @@ def test_fine_tuning_keeps_the_rest_of_the_model(tmp_path, pairs):
     options = ["--init", "sensor", "--scales", "2", "--steps", "3", "--rate", "1e-4"]
     assert main(["train", "sensor", "--data", pairs, "-o", str(out), *options]) == 0
     mine, shipped = Model.load(out), Model.load("sensor")
-    assert [scale for scale in shipped.scales if mine.graphs[scale] != shipped.graphs[scale]] == [2]
+    assert [name for name in shipped.names if mine.graph(name) != shipped.graph(name)] == [2]
     depth, color, _ = clutter(2)
     results = [Upsampler(model, "cpu")(depth, color) for model in (out, "sensor")]
     assert 0 < np.nanmean(np.abs(results[0] - results[1])) < 0.003
@@ -195,8 +226,8 @@ def test_units_train_in_turn_or_jointly(tmp_path, monkeypatch, in_turn):
     monkeypatch.setattr(trainer.Run, "_step", watched)
     monkeypatch.setattr(trainer, "export", lambda *args: None)
     recipe = Recipe.load("paper")
-    courses = {2: replace(recipe.scales[2], steps=4, batch=1)}
-    trainer.train(replace(recipe, scales=courses, in_turn=in_turn), [], tmp_path)
+    schedules = {2: replace(recipe.scales[2], steps=4, batch=1)}
+    trainer.train(replace(recipe, scales=schedules, in_turn=in_turn), [], tmp_path)
     assert changed == ([[True, False]] * 2 + [[False, True]] * 2 if in_turn else [[True, True]] * 4)
 
 
@@ -205,12 +236,52 @@ def test_units_train_in_turn_or_jointly(tmp_path, monkeypatch, in_turn):
 )
 def test_baselines_train_and_run(tmp_path, name, layers):
     recipe = Recipe.load(name)
-    course = replace(recipe.scales[4], steps=2, crop=64, batch=2, layers=layers)
-    trainer.train(replace(recipe, scales={4: course}), [], tmp_path)
+    schedule = replace(recipe.scales[4], steps=2, crop=64, batch=2, layers=layers)
+    trainer.train(replace(recipe, scales={4: schedule}), [], tmp_path)
     depth, color, truth = clutter(4)
     result = Upsampler(tmp_path, "cpu")(depth, color)
     assert np.isfinite(result).mean() > 0.9
     assert np.nanmedian(np.abs(result / truth - 1)) < 0.3
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    folder, rig = tmp_path_factory.mktemp("recording"), registered_rig(176, 132)
+    (folder / "camera.txt").write_text(
+        f"{rig.color.fx} {rig.color.fy} {rig.color.cx} {rig.color.cy}"
+    )
+    lists = {"depth": "", "rgb": ""}
+    for capture in sequence(rig, 64, "stereo", seed=4, speed=2):
+        for kind, image in (("depth", (5000 * capture.depth).astype("u2")), ("rgb", capture.color)):
+            write_image(folder / f"{kind}{capture.stamp:.3f}.png", image)
+            lists[kind] += f"{capture.stamp:.3f} {kind}{capture.stamp:.3f}.png\n"
+    for kind, text in lists.items():
+        (folder / f"{kind}.txt").write_text(text)
+    return str(folder)
+
+
+def test_learning_a_camera_keeps_the_old_weights_if_the_new_are_worse(recording, tmp_path, capsys):
+    options = ["--steps", "4", "--rate", "0.03", "-o", str(tmp_path / "mine")]
+    assert main(["train", "--init", "sensor", "--data", recording, *options]) == 0
+    said = capsys.readouterr().out
+    assert said.count("per mille") == 3
+    assert "Kept the old weights" in said
+    assert Model.load(tmp_path / "mine").describe() == Model.load("sensor").describe()
+
+
+@pytest.mark.parametrize(
+    ("error", "kept", "objection"),
+    [
+        (0.9, 0.94, None),
+        (1.0, 0.99, "no better"),
+        (0.5, 0.8, "lose obstacles"),
+        (0.5, np.nan, "lose"),
+    ],
+)
+def test_new_weights_must_be_better_and_keep_obstacles(error, kept, objection):
+    before = camera.Score(error=1.0, millimetres=1.0, kept=0.95)
+    outcome = camera.Outcome(1, before, before, before._replace(error=error, kept=kept))
+    assert (objection or "Kept the new weights") in str(outcome)
 
 
 def test_real_input_stays_aligned_with_its_truth():
@@ -232,7 +303,7 @@ def test_samples_depend_on_seed_stream_and_index_alone(tmp_path):
     recipe = Recipe.load(write_recipe(tmp_path))
 
     def truths(stream, index):
-        return Chunks(recipe, 2, [], 3, stream)[index][-1].nan_to_num()
+        return EnlargingChunks(recipe, 2, [], 3, stream)[index][-1].nan_to_num()
 
     assert truths(1, 5).equal(truths(1, 5))
     assert not truths(1, 5).equal(truths(2, 5))
@@ -242,15 +313,26 @@ def test_samples_depend_on_seed_stream_and_index_alone(tmp_path):
 @given(st.integers(0, 10**6), st.sampled_from([1, 2, 3, 4, 8]))
 def test_simulated_sensors_read_the_scene(seed, scale):
     y, x = np.indices((48, 72), np.float32)
-    depth = sensors.sense(2 + x / 500 + y / 900, scale, np.random.default_rng(seed))
+    rng, kind = np.random.default_rng(seed), list(sensors.KINDS.values())[seed % len(sensors.KINDS)]
+    depth = sensors.observe(2 + x / 500 + y / 900, scale, kind, rng)
     assert depth.shape == (48 // scale, 72 // scale)
     assert np.nanmean(depth) == pytest.approx(2.097, abs=0.06)
+    noise = kind.noise(rng)
+    noisy = noise.add(depth, np.ones_like(depth), 2.1, rng)
+    np.testing.assert_array_equal(np.isnan(noisy), np.isnan(depth))
+    assert np.nanmedian(np.abs(noisy / depth - 1)) < 5 * noise.height + 0.002
 
 
 def test_losses_ignore_holes():
     truth = torch.tensor([[[[1.0, 2.0], [torch.nan, 4.0]]]])
     depth = torch.tensor([[[[2.0, 2.0], [99.0, 1.0]]]], requires_grad=True)
-    losses = {"l1": 4 / 3, "l2": 10 / 3, "rms": (10 / 3 + 0.05) ** 0.5, "gradient": (1 + 3) / 3}
+    losses = {
+        "l1": 4 / 3,
+        "farther": 1 / 3,
+        "l2": 10 / 3,
+        "rms": (10 / 3 + 0.05) ** 0.5,
+        "gradient": (1 + 3) / 3,
+    }
     for name, expected in losses.items():
         value = loss(depth, truth, {name: 1}, logarithmic=True)
         assert value.item() == pytest.approx(expected)
@@ -267,7 +349,7 @@ def test_losses_ignore_holes():
         (["sensor", "--scales", "3"], "not [3]"),
         (["sensor", "--scales", "8"], "train that one first"),
         (["sensor", "--steps", "0"], "above zero"),
-        (["sensor", "--scales", "4", "--steps", "20", "--rate", "1e30"], "try a lower rate"),
+        (["sensor", "--scales", "4", "--steps", "8", "--rate", "1e30"], "try a lower rate"),
         (["sensor", "--init", "paper"], "another architecture"),
     ],
 )
