@@ -33,6 +33,16 @@ def kernel(function: Callable) -> Any:
     return callable_from_kernels(function)
 
 
+def _with_margin(shape: Shape) -> Shape:
+    pitch = round_up(shape[1], ALIGNMENT) + 2 * MARGIN
+    pitch += MARGIN * (pitch % 256 == 0)  # keep a window's rows in different cache sets
+    return round_up(shape[0], ALIGNMENT) + 2 * MARGIN_ROWS, pitch
+
+
+def _inside(whole: Any, shape: Shape) -> Plane:
+    return whole[MARGIN_ROWS : MARGIN_ROWS + shape[0], MARGIN : MARGIN + shape[1]]
+
+
 class Backend(ABC):
     """Memory and kernels on one device. All set-up happens here, so that steps only enqueue."""
 
@@ -41,11 +51,14 @@ class Backend(ABC):
 
     def plane(self, shape: Shape, fill: float = 0, dtype: Any = np.float32) -> Plane:
         """A 2-D array inside a margin. Both start as `fill`, and the margin stays so."""
-        height, width = shape
-        pitch = round_up(width, ALIGNMENT) + 2 * MARGIN
-        pitch += MARGIN * (pitch % 256 == 0)  # keep a window's rows in different cache sets
-        whole = self.dense((round_up(height, ALIGNMENT) + 2 * MARGIN_ROWS, pitch), fill, dtype)
-        return whole[MARGIN_ROWS : MARGIN_ROWS + height, MARGIN : MARGIN + width]
+        return _inside(self.dense(_with_margin(shape), fill, dtype), shape)
+
+    def planes_in(self, memory: Any, shape: Shape) -> list[Plane]:
+        """As many planes as fit in a dense array. They and their margins hold what it holds."""
+        rows, pitch = _with_margin(shape)
+        count = memory.size // (rows * pitch)
+        wholes = memory.reshape(-1)[: count * rows * pitch].reshape(count, rows, pitch)
+        return [_inside(wholes[index], shape) for index in range(count)]
 
     def dense(self, shape: Sequence[int], fill: float = 0, dtype: Any = np.float32) -> Any:
         """A contiguous array on a 256-byte boundary, with slack for a site that overhangs it."""

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from numbers import Number
 from pathlib import Path
@@ -20,6 +21,11 @@ from dsr_ros.errors import DsrError
 from dsr_ros.files import replacing
 
 _CHECKSUM = hashlib.sha256().digest_size  # bytes at the start of each file
+MAY_COMPILE = ContextVar("may_compile", default=True)
+
+
+class NotCachedError(Exception):
+    """A kernel is not on the disk, and `MAY_COMPILE` is off."""
 
 
 @cache
@@ -30,6 +36,8 @@ def entry_address(function: Any, kinds: tuple) -> int:
     engine = _engine()
     if not engine.get_function_address(symbol):
         if not (code := _read(symbol)):
+            if not MAY_COMPILE.get():
+                raise NotCachedError
             code = compiler.object_code(function, kinds, symbol)
             _write(symbol, code)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))

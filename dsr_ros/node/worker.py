@@ -5,7 +5,6 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable
-from importlib import import_module
 
 import numpy as np
 from rclpy.impl.rcutils_logger import RcutilsLogger
@@ -25,6 +24,7 @@ from dsr_ros.messages.units import range_problem
 from dsr_ros.node.backlog import Backlog
 from dsr_ros.node.health import BAD_IMAGE, FAILED, NO_CALIBRATION, TOO_OLD, Health, Once
 from dsr_ros.node.outputs import Outputs
+from dsr_ros.warmup import load_kernels
 
 _INSPECTION_PERIOD = 0.25  # seconds between looks at what the images hold
 
@@ -47,8 +47,7 @@ class Worker:
         stream = self._settings().stream()
         upsampler = stream.upsampler
         self._inform(f"computing on {upsampler.path}: {upsampler.reason}")
-        upsampler.warm_up()
-        import_module("dsr_ros.messages.rvl")  # which compiles its decoder
+        load_kernels(upsampler)
         gc.freeze()  # a full collection of Numba's objects would cost a frame
         self.path = upsampler.path
         while True:

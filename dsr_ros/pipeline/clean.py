@@ -1,5 +1,6 @@
 """Stage: take the sensor's noise out of the cells, and say how large it was."""
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -85,15 +86,15 @@ def clean(frame: Frame) -> list[Step]:
     steps = [bind(invert, shape, frame.coarse, bands.levels.read), *bands.steps]
     if not frame.model.cleaner:
         return [*steps, bind(measure, shape, bands.levels, bands.unit, frame.estimate)]
-    answer, network = frame.keep("cleaner", lambda: _network(frame, bands))
+    answer, network, frame.spare = frame.keep("cleaner", lambda: _network(frame, bands))
     smoothing = frame.options.smoothing
     correcting = bind(correct, shape, answer, bands.levels, bands.unit, smoothing, frame.estimate)
     return [*steps, *network, correcting]
 
 
-def _network(frame: Frame, bands: Bands) -> tuple[Answer, list[Step]]:
+def _network(frame: Frame, bands: Bands) -> tuple[Answer, list[Step], Sequence]:
     features, feeding = bands.tensor(frame.model.graph(cleaner.NAME).multiple)
     rows, columns = (side // 2 for side in features.shape[2:])
     output = frame.backend.dense((1, cleaner.OUTPUT_CHANNELS, rows, columns))
     convolving = frame.runtime.bind(cleaner.NAME, [features], output)
-    return Answer(output.reshape(-1, columns), rows), [feeding, convolving]
+    return Answer(output.reshape(-1, columns), rows), [feeding, convolving], (features, output)

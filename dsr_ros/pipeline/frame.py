@@ -1,6 +1,6 @@
 """What the stages hand on to each other, and the memory that they keep between frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -113,6 +113,7 @@ class Frame:
     blocked: Plane  # above zero in cells where something is out of range: they are never filled
     filled: Plane  # above zero in cells whose depth was not measured
     estimate: Estimate  # the cells, cleaned and fused
+    spare: Sequence = ()  # dense arrays of finite values that later stages may overwrite
     gentle: Plane  # 1/z with only its finest grain smoothed away
     motion: Plane = None  # the 3x4 pose from this frame to the last, if history is on
     motion_found: Plane = None  # 1x1: 1 if that pose can be trusted, else 0

@@ -12,7 +12,8 @@ def refine(frame: Frame) -> list[Step]:
     if edges := frame.edges:
         residual, tiles = edges.quadrics.edge, (edges.tiles.edges, edges.tiles.around_edges)
     solver = frame.keep(
-        "solver", lambda: Solver(frame.backend, frame.enlarged, residual, frame.scale, tiles)
+        "solver",
+        lambda: Solver(frame.backend, frame.enlarged, residual, frame.scale, tiles, frame.spare),
     )
     frame.depth = solver.result
     return solver.steps(frame.color.fine.luma if frame.options.guided else frame.enlarged, settings)

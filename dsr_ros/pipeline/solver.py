@@ -1,5 +1,6 @@
 """The IRLS-CG driver. Step counts are fixed and scalars stay on the device, so it never waits."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,8 @@ class Solver:
 
     `plane_residual`, which is `scale` times coarser, is held against `Refinement.edge`. With
     `tiles`, the first plane must hold every pixel that this lets through, and the second their
-    windows; `result` is written only in the second.
+    windows; `result` is written only in the second. It overwrites the `spare` arrays, which
+    saves memory, and needs no more of them than that they are finite.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Solver:
         plane_residual: Plane,
         scale: int,
         tiles: tuple[Plane, Plane] | None = None,
+        spare: Sequence = (),
     ) -> None:
         self.backend, self.start, self.plane_residual, self.scale = (
             backend,
@@ -45,9 +48,14 @@ class Solver:
         )
         self.tiles = tiles or (None, None)
         plane = partial(backend.plane, start.shape)
-        self.gains = plane(NAN), plane()
-        self.halves, self.links = (plane(), plane()), (plane(), plane())
-        self.result, self.direction, self.residual = plane(), plane(), plane()
+        free = [each for memory in spare for each in backend.planes_in(memory, start.shape)]
+
+        def scratch() -> Plane:
+            return free.pop() if free else plane()
+
+        self.gains, self.links = (plane(NAN), scratch()), (plane(), plane())
+        self.halves = scratch(), scratch()
+        self.result, self.direction, self.residual = plane(), scratch(), scratch()
 
     def operator(self, guide: Plane, settings: Refinement) -> tuple[Window, System]:
         gain = self._gain(settings)
