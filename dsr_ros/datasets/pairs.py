@@ -9,6 +9,7 @@ import numpy as np
 from dsr_ros.datasets.scene import Loader, Scene, known, sized
 from dsr_ros.errors import DsrError
 from dsr_ros.files import read_color, read_depth
+from dsr_ros.geometry import default_unit
 
 _IMAGE = re.compile(r"\.(png|jpe?g|bmp|webp|p[pgf]m|tiff?|npy)", re.IGNORECASE)
 
@@ -40,7 +41,7 @@ def _metres(path: Path) -> np.ndarray:
     depth = read_depth(path)
     if depth.dtype != np.uint16 and depth.dtype.kind != "f":
         raise DsrError(f"{path}: depth is uint16 millimetres or float metres, not {depth.dtype}")
-    return known(depth, 0.001 if depth.dtype == np.uint16 else 1)
+    return known(depth, default_unit(depth.dtype))
 
 
 def _load(

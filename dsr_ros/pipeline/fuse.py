@@ -30,6 +30,7 @@ from dsr_ros.pipeline.motion import Motion, bilinear
 
 LONGEST = 12.0  # frames that history may count for
 WIDE = 2.6  # noises: a cell that differs by this much has half its weight in the wide part
+LAG = 1.2  # noises: the most that the wide part moves a surface by
 OPEN, CLOSED = 1.3, 2.6  # noises of detail, between which its weight falls from all to none
 NEARER = 0.85  # both are lower by this factor for a reading that is nearer than its history
 QUIETER = 1.5  # history's noise counts up to this many times the new frame's
@@ -109,12 +110,14 @@ def blend(
     agreement = otherwise(clamp((CLOSED - size) * (1 / (CLOSED - OPEN)), 0, 1), 0)
     count = load(difference.count, y, x)
     weight = where(known(detail), count / (count + 1), 0)
+    wide = clamp(wide, -LAG, LAG)  # more is our own misalignment, or a slow movement
     shift = where(detail < 0, maximum(wide, 0), wide)  # something new is never pushed back
     change = weight * (shift + agreement * (otherwise(detail, 0) + wide - shift))
     cleaned = load(cells.inverse, y, x)
     noise = where(known(detail), load(difference.noise, y, x), load(cells.noise, y, x))
     removed = clamp(load(gentle, y, x) - cleaned, -RELIEF * noise, RELIEF * noise)
     fused = cleaned + change * noise + RETURNED * agreement * weight * (1 - weight) * removed
+    fused += where(detail < 0, (1 - agreement) * maximum(removed, 0), 0)  # it is new, and no noise
     count = minimum(1 + agreement * count, LONGEST)
     store(past.noise, y, x, noise + (1 - weight) * (load(cells.noise, y, x) - noise))
     store(cells.inverse, y, x, fused)

@@ -18,7 +18,8 @@ def smooth_noise(
     taps = [cv2.getGaussianKernel(2 * int(3 * s) + 3, s, cv2.CV_32F) for s in (across, down)]
     rim = max(map(len, taps)) // 2 + 2
     white = rng.standard_normal([side // zoom + 2 * rim for side in shape], np.float32)
-    noise = cv2.sepFilter2D(white, -1, *(each / np.linalg.norm(each) for each in taps))
+    along_x, along_y = (each / np.linalg.norm(each) for each in taps)
+    noise = cv2.sepFilter2D(white, -1, along_x, along_y)
     noise = cv2.resize(noise, None, None, zoom, zoom, cv2.INTER_CUBIC)
     return noise[rim * zoom :, rim * zoom :][: shape[0], : shape[1]]
 

@@ -111,7 +111,7 @@ def structured_light(rng: Generator) -> Noise:
             (step * log_uniform(rng, 0.01, 0.12), 0.1),
         ),
         windows=(  # the matcher's own, and streaks along columns and rows
-            (step * rng.uniform(0.05, 0.4), *rng.integers(3, 11, 2).tolist()),
+            (step * rng.uniform(0.05, 0.4), int(rng.integers(3, 11)), int(rng.integers(3, 11))),
             (step * rng.uniform(0, 0.15), 1, int(rng.integers(3, 16))),
             (step * rng.uniform(0, 0.1), int(rng.integers(3, 12)), 1),
         ),

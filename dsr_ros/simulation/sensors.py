@@ -7,11 +7,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from dsr_ros.datasets.holes import fill_holes, has_depth
+from dsr_ros.datasets.holes import JUMP, fill_holes, has_depth
 from dsr_ros.simulation import noise
 from dsr_ros.simulation.fields import log_uniform, shifted, smooth_noise
-
-JUMP = 0.03  # the share of the range from which a step is an edge between two surfaces
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ NOISES = {  # of a VGA camera of each kind; `docs/training.md` compares them wit
 }
 
 
-class Capture(NamedTuple):
+class Shot(NamedTuple):
     depth: np.ndarray  # float32 metres, as the rig's depth camera reads it
     color: np.ndarray  # RGB uint8
     truth: np.ndarray  # float32 metres, as the colour camera sees it
@@ -39,7 +39,7 @@ def registered_rig(width: int, height: int, scale: int = 1) -> Rig:
 
 def sequence(
     rig: Rig, frames: int, noise: str = "stereo", seed: int = 0, speed: float = 1, things: int = 14
-) -> Iterator[Capture]:
+) -> Iterator[Shot]:
     """A hand-held sway, for pinhole cameras. At `speed` 1 it turns at up to 15 degrees a second."""
     rng = np.random.default_rng(seed)
     room = Room(rig.color, rng, things=things)
@@ -56,7 +56,7 @@ def sequence(
         truth, color = room.render(rig.color, pose)
         depth, lit = room.render(rig.depth, pose @ mount)
         depth = sensor.add(depth, cv2.cvtColor(lit, cv2.COLOR_RGB2GRAY), typical, rng)
-        yield Capture(depth, color, truth, pose, 1 + float(stamp))
+        yield Shot(depth, color, truth, pose, 1 + float(stamp))
 
 
 def _pose(rotation: np.ndarray, translation: np.ndarray) -> np.ndarray:

@@ -159,7 +159,7 @@ def _blind_spots(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
         field = smooth_noise(shape, rng.uniform(5, 30), rng)
         holes |= field + rng.uniform(0, 0.5) * smooth_noise(shape, 2, rng) > rng.uniform(0.4, 1.6)
     if rng.random() < 0.3:
-        np.rot90(holes, rng.integers(4))[: rng.integers(4, 48)] = True
+        np.rot90(holes, int(rng.integers(4)))[: rng.integers(4, 48)] = True
     return holes
 
 
@@ -177,7 +177,7 @@ def _window(
 
 def _faint_things(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
     """Lines, blocks and ribs that stand only a few noises out, as are cheapest to erase."""
-    rise = np.zeros(shape, np.float32)
+    rise: np.ndarray = np.zeros(shape, np.float32)
     for _ in range(rng.choice([0, 0, 2, 5, 9])):
         start, height = rng.integers(0, shape[0], 2), log_uniform(rng, 3, 10)
         if rng.random() < 0.6:

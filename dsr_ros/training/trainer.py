@@ -56,9 +56,11 @@ def train(
         settings = hashlib.sha256(repr((course, scenes, origin, group.size)).encode()).hexdigest()
         progress.mkdir(parents=True, exist_ok=True)
         checkpoint = Checkpoint(progress / f"{stem(name)}.checkpoint", settings)
-        samples = (partial(kind, recipe, name, origins) for origins in (kept, held_out))
+        training, validation = (
+            partial(kind, recipe, name, origins) for origins in (kept, held_out)
+        )
         run = Run(network, recipe, name, group, checkpoint)
-        example = run.train(*samples, progress / stem(name), workers)
+        example = run.train(training, validation, progress / stem(name), workers)
         if group.leads:
             export(network, example, recipe, name, folder)
     if init and group.leads:

@@ -26,8 +26,10 @@ def fused(now, noise, gentle, past, camera, pose):
     detail = difference - wide
     size = np.where(detail < 0, -detail / fuse.NEARER, detail)
     agreement, weight = np.interp(size, [fuse.OPEN, fuse.CLOSED], [1, 0]), count / (count + 1)
+    wide = wide.clip(-fuse.LAG, fuse.LAG)
     refused = np.where(detail < 0, wide.clip(0), wide)
-    change = weight * usual * (agreement * difference + (1 - agreement) * refused)
+    change = weight * usual * (agreement * (wide + detail) + (1 - agreement) * refused)
     relief = (gentle - now).clip(-fuse.RELIEF * usual, fuse.RELIEF * usual)
     change += fuse.RETURNED * agreement * weight * (1 - weight) * relief
+    change += np.where(detail < 0, (1 - agreement) * relief.clip(0), 0)
     return now + np.nan_to_num(change)
