@@ -3,7 +3,7 @@
 Cleaning may push a reading back only by what noise explains. At a depth edge, a pixel may lie
 behind its own cell's reading only if
 - the step is high, since a low thing has no pixels to spare;
-- at least two of its 3x3 readings are that far, so a far speckle never grows;
+- one of its 3x3 readings is that far, and is no lone speckle;
 - and, where the cell could be a thing of its own, the colour puts the pixel with those readings.
 A cell is such a thing if it is thin, or lies between a nearer and a farther surface. A thin cell
 that colour has argued away still keeps its middle.
@@ -28,13 +28,14 @@ from dsr_ros.compute.lanes import (
 from dsr_ros.pipeline.color import Channels, color_distance
 from dsr_ros.pipeline.frame import Frame
 from dsr_ros.pipeline.snap import JUMP, Pixels
-from dsr_ros.pipeline.things import BETWEEN, CLEAR, LOST, THIN, classify
+from dsr_ros.pipeline.things import BETWEEN, CLEAR, LOST, SPECKLE, THIN, classify
 
 MOST_NEARER = 6.0  # noises, that cleaning may bring a reading nearer by
 MOST_CORRECTION = 0.15  # of the range, whatever the noise
 COLOR_MARGIN = 60.0  # squared levels: colours that differ by less are alike
 OVERSHOOT = 0.4  # per cent, by which a pixel may pass all its 3x3 readings
 LOW = 1.5 * JUMP  # per cent: the edge of a lower thing is never moved in
+TOP = 0.25  # a cell is on top of it if it is within this share of the step from the nearest
 RECESS = 0.1  # per cent, for each step of scale: how far a surface may curve away within its cell
 
 
@@ -74,19 +75,23 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
             farthest = maximum(load_cells(cells.depth, row + dy, first + dx, offset), farthest)
     own = clamp(own, maximum(centre - thickness, nearest), centre + thickness)
     value = clamp(load(result, y, x), nearest - OVERSHOOT, farthest + OVERSHOOT)
-    low = (value < own + LOW) & ~(kind == BETWEEN)
+    on_top = (farthest - nearest < 2 * LOW) & (centre - nearest < TOP * (farthest - nearest))
+    low = on_top & (value < own + LOW)
     value = where(low, minimum(value, own + RECESS * (scale - 1)), value)
     behind = (value > own + JUMP) | ((kind == LOST) & (value > own))
     if anywhere(behind):
-        support = splat(0)
+        support = to_rest = rest = splat(0)
         to_far = to_near = splat(INF)
         to_own = color_distance(color, y, x, cells.color, row, first, offset)
         for dy in range(-1, 2):
             for dx in range(-1, 2):
                 reading = load_cells(cells.depth, row + dy, first + dx, offset)
                 distance = color_distance(color, y, x, cells.color, row + dy, first + dx, offset)
-                support += where(reading > value - JUMP, 1, 0)
+                speckle = load_cells(cells.kind, row + dy, first + dx, offset) == SPECKLE
+                support += where((reading > value - JUMP) & ~speckle, 1, 0)
                 to_far = minimum(where(reading > 0.5 * (own + value), distance, INF), to_far)
+                to_rest += where(reading < own + JUMP, distance, 0)
+                rest += where(reading < own + JUMP, 1, 0)
                 to_near = minimum(where(reading < own - JUMP, distance, INF), to_near)
         middle = maximum(abs(u), abs(v)) * scale < 0.75
         distinct = to_far > 2 * to_own + COLOR_MARGIN  # the pixel has its own cell's colour
@@ -94,7 +99,9 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
         thin_stays = ((kind >= THIN) & (distinct | unseen)) | (middle & (kind == LOST))
         between_stays = (kind == BETWEEN) & distinct
         goes_nearer = (kind == BETWEEN) & (to_near < 2 * to_own + COLOR_MARGIN)
-        stays = thin_stays | between_stays | (support < 2)
+        stays = thin_stays | between_stays | (support == 0)
+        if scale == 1:  # the reading is this very pixel's, so only an edge in the colour moves it
+            stays = stays | (to_far + COLOR_MARGIN > to_rest / rest)
         value = where(behind & stays, where(goes_nearer, nearest, own), value)
     store(result, y, x, value)
 

@@ -21,7 +21,7 @@ from dsr_ros.pipeline.snap import JUMP, Pixels, nearest_pixel
 CLEAR = 4.0  # noises: what stands out by this much is there
 STEP = JUMP / 100  # as a share of the range
 SUNK = 0.1  # of what stands clear: a thin cell with no pixel this near its reading is lost
-BETWEEN, THIN, LOST = 1.0, 2.0, 3.0  # kinds of cell
+SPECKLE, BETWEEN, THIN, LOST = -1.0, 1.0, 2.0, 3.0  # kinds of cell
 
 
 @kernel
@@ -79,6 +79,10 @@ def classify(
     if anywhere(at_edge):
         centre = load(cells.inverse, y, x)
         clear = clamp(CLEAR * load(cells.noise, y, x), 0.5 * EDGE * centre, STEP * centre)
+        not_nearer = splat(0)
+        for dy in range(-1, 2):
+            for dx in range(-1, 2):
+                not_nearer += where(load(cells.inverse, y + dy, x + dx) > (1 + STEP) * centre, 0, 1)
         for axis in range(2):
             back, ahead, _back, _ahead = drops(cells.inverse, y, x, axis, 1 - axis)
             between = (back * ahead < 0) & (minimum(abs(back), abs(ahead)) > STEP * centre)
@@ -87,6 +91,7 @@ def classify(
         crossing = narrow(cells.inverse, y, x, 1, 1, clear)
         crossing = crossing & narrow(cells.inverse, y, x, 1, -1, clear)
         kind = where(at_edge & crossing, THIN, kind)  # of two wires
+        kind = where(not_nearer <= 2, SPECKLE, kind)  # one or two far readings on their own
         if anywhere(kind == THIN):
             lost = nearest_pixel(result, y, x) > load(depth, y, x) + 100 * SUNK * clear / centre
             kind = where(lost & (kind == THIN), LOST, kind)

@@ -57,7 +57,9 @@ def guarded(value, surface, thickness, kinds, color, scale):
     readings = np.array([spread(shifted(surface.depth, *at), scale) for at in AROUND])
     own = np.maximum(own, readings.min(0))
     value = value.clip(readings.min(0) - guard.OVERSHOOT, readings.max(0) + guard.OVERSHOOT)
-    low = (value < own + guard.LOW) & (kind != things.BETWEEN)
+    span = np.ptp(readings, axis=0)
+    low = (span < 2 * guard.LOW) & (depth - readings.min(0) < guard.TOP * span)
+    low &= value < own + guard.LOW
     value = np.where(low, np.minimum(value, own + guard.RECESS * (scale - 1)), value)
     pairs = list(zip(color.fine, color.cells, strict=True))
     distances = np.array(
@@ -71,9 +73,12 @@ def guarded(value, surface, thickness, kinds, color, scale):
     unseen = np.maximum(to_far, distances[4]) < guard.COLOR_MARGIN
     between = (kind == things.BETWEEN) & (to_far > alike)
     stays = between | ((kind >= things.THIN) & ((to_far > alike) | unseen))
-    stays |= ((kind == things.LOST) & _middle(v, u, scale)) | (
-        (readings > value - snap.JUMP).sum(0) < 2
-    )
+    solid = np.array([spread(shifted(kinds, *at), scale) != things.SPECKLE for at in AROUND])
+    stays |= (kind == things.LOST) & _middle(v, u, scale)
+    stays |= ~(solid & (readings > value - snap.JUMP)).any(0)
+    if scale == 1:
+        to_rest = np.mean(distances, 0, where=readings < own + snap.JUMP)
+        stays |= to_far + guard.COLOR_MARGIN > to_rest
     behind = value > own + np.where(kind == things.LOST, 0, snap.JUMP)
     safe = np.where((kind == things.BETWEEN) & (to_near < alike), readings.min(0), own)
     return np.where(behind & stays, safe, value)
