@@ -204,7 +204,7 @@ class Bands:
         """The cleaner's input, (1, C, H, W), and the step that fills it."""
         height, width = (round_up(side, multiple) for side in self.shape)
         tensor = self.backend.dense((1, INPUT_CHANNELS, height, width))
-        plane = tensor.reshape(-1, width)[:, : self.shape[1]]  # so no site writes to the padding
+        plane = tensor.reshape(-1, width)  # the padding is written too, as a hole
         return tensor, self.backend.bind(
             features, (height, width), self.levels, self.unit, plane, height
         )

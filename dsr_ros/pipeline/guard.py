@@ -76,8 +76,8 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
     own = clamp(own, maximum(centre - thickness, nearest), centre + thickness)
     value = clamp(load(result, y, x), nearest - OVERSHOOT, farthest + OVERSHOOT)
     on_top = (farthest - nearest < 2 * LOW) & (centre - nearest < TOP * (farthest - nearest))
-    low = on_top & (value < own + LOW)
-    value = where(low, minimum(value, own + RECESS * (scale - 1)), value)
+    low = (on_top | (kind >= THIN)) & (value < own + LOW)
+    value = where(low, minimum(value, own + where(kind >= THIN, 0, RECESS * (scale - 1))), value)
     behind = (value > own + JUMP) | ((kind == LOST) & (value > own))
     if anywhere(behind):
         support = to_rest = rest = splat(0)
@@ -100,7 +100,7 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
         between_stays = (kind == BETWEEN) & distinct
         goes_nearer = (kind == BETWEEN) & (to_near < 2 * to_own + COLOR_MARGIN)
         stays = thin_stays | between_stays | (support == 0)
-        if scale == 1:  # the reading is this very pixel's, so only an edge in the colour moves it
+        if scale <= 2:  # the reading is nearly this pixel's own, so only a colour edge moves it
             stays = stays | (to_far + COLOR_MARGIN > to_rest / rest)
         value = where(behind & stays, where(goes_nearer, nearest, own), value)
     store(result, y, x, value)

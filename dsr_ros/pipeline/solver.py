@@ -55,7 +55,7 @@ class Solver:
 
         self.gains, self.links = (plane(NAN), scratch()), (plane(), plane())
         self.halves = scratch(), scratch()
-        self.result, self.direction, self.residual = plane(), scratch(), scratch()
+        self.result, self.direction, self.residual = plane(), plane(), scratch()
 
     def operator(self, guide: Plane, settings: Refinement) -> tuple[Window, System]:
         gain = self._gain(settings)

@@ -18,7 +18,7 @@ from dsr_ros.pipeline.edges import EDGE
 from dsr_ros.pipeline.frame import Estimate
 from dsr_ros.pipeline.snap import JUMP, Pixels, nearest_pixel
 
-CLEAR = 4.0  # noises: what stands out by this much is there
+CLEAR = 4.0  # noises, or errors after cleaning: what stands out by this much is there
 STEP = JUMP / 100  # as a share of the range
 SUNK = 0.1  # of what stands clear: a thin cell with no pixel this near its reading is lost
 SPECKLE, BETWEEN, THIN, LOST = -1.0, 1.0, 2.0, 3.0  # kinds of cell
@@ -78,7 +78,7 @@ def classify(
     at_edge = load(edge, y, x) > 0
     if anywhere(at_edge):
         centre = load(cells.inverse, y, x)
-        clear = clamp(CLEAR * load(cells.noise, y, x), 0.5 * EDGE * centre, STEP * centre)
+        clear = clamp(CLEAR * load(cells.error, y, x), 0.5 * EDGE * centre, STEP * centre)
         not_nearer = splat(0)
         for dy in range(-1, 2):
             for dx in range(-1, 2):

@@ -29,12 +29,13 @@ _KINDS = {
     "lidar": 0.04,
     "fine": 0.1,
 }
+_COARSE_KINDS = {"stereo": 0.08, "structured light": 0.12, "time of flight": 0.4, "fine": 0.4}
 _VIEWS = 4  # of each scene, by different cameras
 _NOISE_WINDOW = 10  # cells, over which the true noise is measured
 _FAINTEST, _USUAL = 2e-4, 3e-3  # noise as a share of the range
 _SLOPES = {1: 0.6, 4: 1.0}  # the weight of the error's differences over these distances
 _UNRELATED = 0.08  # a reference this far from a reading is of another surface
-_OBSTACLE = 3.0  # the weight of a faint thing, against its ground
+_OBSTACLE = 5.0  # the weight of a faint thing, against its ground
 _FREE_SPACE = 2.0  # the extra charge for depth that is farther than the truth by over a noise
 
 
@@ -86,7 +87,7 @@ def quarters(sample: Sample, size: int) -> list[Sample]:
         (y, x) for y in range(0, height - size + 1, size) for x in range(0, width - size + 1, size)
     ]
     parts = [[tensor[:, y : y + size, x : x + size] for tensor in sample] for y, x in corners]
-    return [part for part in parts if np.mean(part[-1][1] > 0) > 0.2]
+    return [part for part in parts if np.mean(part[-1][1] > 0) > 0.1]
 
 
 class CleaningChunks(Chunks):
@@ -102,22 +103,21 @@ class CleaningChunks(Chunks):
 
 def simulate(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
     """A square of a scene as a random camera reads it, with and without noise; and its emphasis."""
-    step = (
-        rng.choice([1, 1, 2, 3, 6])
-        if min(scene.depth.shape) > size
-        else rng.choice([1] * 7 + [2, 3])
-    )
-    depth, grey = _window([scene.depth, scene.color[..., 1]], size, int(step), rng)
-    kind = sensors.choose(_KINDS, rng)
+    large = min(scene.depth.shape) > size
+    step = int(rng.choice([1, 1, 2, 3, 4, 6, 8] if large else [1] * 7 + [2, 3]))
+    kind = sensors.choose(_KINDS if step < 4 else _COARSE_KINDS, rng)
     noise = kind.noise(rng)
+    depth, grey = _window([scene.depth, scene.color[..., 1]], size * step, rng)
     if np.isnan(depth).all():
-        return depth, depth
-    truth = sensors.observe(depth, 1, kind, rng)
+        return (_padded(depth[:size, :size], size),) * 2
+    truth = sensors.observe(depth, step, kind, rng)
+    depth, grey = (image[::step, ::step][: len(truth), : truth.shape[1]] for image in (depth, grey))
+    typical = float(np.nanmean(depth)) if np.isfinite(depth).any() else 1.0
     if rng.random() < 0.5:  # real holes where the scene has them
         truth[np.isnan(depth)] = np.nan
-    typical = float(np.nanmean(depth[::2, ::2])) if np.isfinite(depth[::2, ::2]).any() else 1.0
-    truth[_blind_spots(depth.shape, rng)] = np.nan
-    rise = _faint_things(depth.shape, rng)
+    truth, grey = _padded(truth, size, mirrored=step < 3 or rng.random() < 0.5), _padded(grey, size)
+    truth[_blind_spots(truth.shape, rng)] = np.nan
+    rise = _faint_things(truth.shape, rng)
     relief = log_uniform(rng, 0.02, 1) if rng.random() < 0.35 else 1  # planes stay planes
     inverse = 1 + relief * (typical / truth - 1)
     if rng.random() < 0.3:
@@ -130,7 +130,9 @@ def simulate(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
 def replay(scene: Scene, size: int, rng: Generator) -> tuple[np.ndarray, ...]:
     """`simulate`, for a scene with a real sensor's reading. The same faint things go into both."""
     assert scene.sensed is not None
-    read, truth = _window([scene.sensed, scene.depth], size, 1, rng, turns=0)
+    read, truth = (
+        _padded(p, size) for p in _window([scene.sensed, scene.depth], size, rng, turns=0)
+    )
     error = np.abs(read / truth - 1)
     if not (agrees := error < _UNRELATED).any():
         return read, np.full_like(read, np.nan)
@@ -164,21 +166,30 @@ def _blind_spots(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
 
 
 def _window(
-    images: Sequence[np.ndarray], size: int, step: int, rng: Generator, turns: float = 0.3
+    images: Sequence[np.ndarray], size: int, rng: Generator, turns: float = 0.3
 ) -> list[np.ndarray]:
-    """The same random square of every `step`th pixel, mirrored where an image is too small."""
-    flip = rng.choice([-1, 1], 2) * step
-    images = [image[:: flip[0], :: flip[1]] for image in images]
+    """The same random square of each image, or as much of one as they hold."""
+    down, across = rng.choice([-1, 1], 2)
+    images = [image[::down, ::across] for image in images]
     images = [image.T for image in images] if rng.random() < turns else images
     y, x = (rng.integers(max(side - size, 0) + 1) for side in images[0].shape)
-    parts = [image[y : y + size, x : x + size] for image in images]
-    return [np.pad(part, [(0, size - side) for side in part.shape], "reflect") for part in parts]
+    return [np.ascontiguousarray(image[y : y + size, x : x + size]) for image in images]
+
+
+def _padded(image: np.ndarray, size: int, mirrored: bool = True) -> np.ndarray:
+    """A square, filled up with the image's mirror images or else with a hole."""
+    lacking = [(0, size - side) for side in image.shape]
+    return (
+        np.pad(image, lacking, "reflect")
+        if mirrored
+        else np.pad(image, lacking, constant_values=np.nan)
+    )
 
 
 def _faint_things(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
     """Lines, blocks and ribs that stand only a few noises out, as are cheapest to erase."""
     rise: np.ndarray = np.zeros(shape, np.float32)
-    for _ in range(rng.choice([0, 0, 2, 5, 9])):
+    for _ in range(rng.choice([0, 2, 5, 9, 12])):
         start, height = rng.integers(0, shape[0], 2), log_uniform(rng, 3, 10)
         if rng.random() < 0.6:
             way = rng.normal(0, 50, 2) * (rng.permutation(2) if rng.random() < 0.3 else 1)

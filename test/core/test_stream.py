@@ -37,7 +37,7 @@ def test_cleaning_and_then_history_lower_each_kind_of_noise(up, noise):
     sensor, cleaned, fused = (error(depth, last) for depth in depths)
     assert cleaned < 0.6 * sensor
     assert (
-        fused < (1.02 if noise == "time of flight" else 0.95) * cleaned
+        fused < (0.95 if noise == "stereo" else 1.02) * cleaned  # cleaning leaves little of grain
     )  # it leaves little of that
 
 

@@ -69,13 +69,17 @@ def test_a_smaller_output_filters_colour_first():
         assert np.abs(aligned[2:-2, 2:-2] - 80.0).max() < 3
 
 
+def result_of(depth, rig):
+    return Result(depth, rig, uncertainty=np.zeros(depth.shape), scale=1)
+
+
 @pytest.mark.parametrize("view", ["color", "depth"])
 def test_points_lie_on_the_scene_in_metres(view):
     rig = kinect(view=view, unit=0.0001)
     pose = np.eye(3, 4) if view == "color" else rig.depth_to_color
     depth, _ = trace([Board(1.5, (0.2, -0.1))], rig.output, pose[:, :3], pose[:, 3])
     depth[10:20] = 0
-    points = Result(np.rint(depth * 10_000).astype(np.uint16), rig).points()
+    points = result_of(np.rint(depth * 10_000).astype(np.uint16), rig).points()
     assert points.dtype == np.float32
     assert points.shape == (np.count_nonzero(depth), 3)
     x, y, z = pose[:, :3] @ points.T + pose[:, 3:]
@@ -101,12 +105,12 @@ def test_thinning_keeps_the_nearest_pixel_of_each_block(height, width, step, see
 def test_points_that_colour_does_not_see_are_grey():
     rig = narrow(view="depth")
     depth, color, _ = capture([WALL], rig)
-    _, colors = Result(depth, rig).cloud(color)
+    _, colors = result_of(depth, rig).cloud(color)
     seen = (colors == WALL.color).all(1)
     assert seen.mean() == pytest.approx(192 * 108 / 170**2 / (160 * 90 / 80**2), abs=0.02)
     assert (colors[~seen] == 128).all()
-    assert Result(depth, rig).cloud(color[..., 2])[1][seen].tolist() == [[200] * 3] * seen.sum()
-    assert Result(depth, rig).cloud(None)[1] is None
+    assert result_of(depth, rig).cloud(color[..., 2])[1][seen].tolist() == [[200] * 3] * seen.sum()
+    assert result_of(depth, rig).cloud(None)[1] is None
 
 
 def test_points_need_a_calibration_and_a_sound_step(up):
@@ -116,4 +120,4 @@ def test_points_need_a_calibration_and_a_sound_step(up):
     lens = camera(32, 24, 30)
     for step in (0, 1.5, "2"):
         with pytest.raises(DsrError, match="step must be"):
-            Result(depth, Rig(lens, lens)).points(step)
+            result_of(depth, Rig(lens, lens)).points(step)

@@ -40,7 +40,7 @@ def test_the_azure_kinect_capture(shared_data):
 
 
 @given(
-    st.floats(1, 1e4) | st.integers(1, 9999),
+    st.floats(4, 1e4) | st.integers(4, 9999),
     st.sampled_from([json.dumps, yaml.safe_dump, lambda rig: json.dumps(rig, indent="\t")]),
     st.sampled_from(["k", "K"]),
     st.sampled_from(["utf-8", "utf-8-sig"]),

@@ -59,8 +59,9 @@ def guarded(value, surface, thickness, kinds, color, scale):
     value = value.clip(readings.min(0) - guard.OVERSHOOT, readings.max(0) + guard.OVERSHOOT)
     span = np.ptp(readings, axis=0)
     low = (span < 2 * guard.LOW) & (depth - readings.min(0) < guard.TOP * span)
-    low &= value < own + guard.LOW
-    value = np.where(low, np.minimum(value, own + guard.RECESS * (scale - 1)), value)
+    low = (low | (kind >= things.THIN)) & (value < own + guard.LOW)
+    recess = np.where(kind >= things.THIN, 0, guard.RECESS * (scale - 1))
+    value = np.where(low, np.minimum(value, own + recess), value)
     pairs = list(zip(color.fine, color.cells, strict=True))
     distances = np.array(
         [sum((spread(shifted(c, *at), scale) - f) ** 2 for f, c in pairs) for at in AROUND]
@@ -76,7 +77,7 @@ def guarded(value, surface, thickness, kinds, color, scale):
     solid = np.array([spread(shifted(kinds, *at), scale) != things.SPECKLE for at in AROUND])
     stays |= (kind == things.LOST) & _middle(v, u, scale)
     stays |= ~(solid & (readings > value - snap.JUMP)).any(0)
-    if scale == 1:
+    if scale <= 2:
         to_rest = np.mean(distances, 0, where=readings < own + snap.JUMP)
         stays |= to_far + guard.COLOR_MARGIN > to_rest
     behind = value > own + np.where(kind == things.LOST, 0, snap.JUMP)

@@ -96,7 +96,10 @@ def test_the_export_and_the_kernels_match_the_pytorch_network(name, scale, monke
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_clean_stage_is_the_pytorch_network_within_the_guards_limits(monkeypatch):
-    up, [capture] = Upsampler(device="cpu"), sequence(registered_rig(128, 96), 1, seed=5)
+    up, [capture] = (
+        Upsampler(device="cpu", refine=False),
+        sequence(registered_rig(128, 96), 1, seed=5),
+    )
     tensors, stream = watch_networks(up, monkeypatch), up.stream(temporal=False)
     stream(capture.depth, capture.color)
     cells = stream.pipeline.program(stream.options()).frame.estimate
