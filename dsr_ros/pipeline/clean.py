@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from dsr_ros.compute.backend import Step, kernel
 from dsr_ros.compute.common import NAN, clamp, exp, locate
-from dsr_ros.compute.lanes import Plane, Vec, load, load_cells, minimum, store
+from dsr_ros.compute.lanes import Plane, Vec, load, load_cells, maximum, minimum, store
 from dsr_ros.errors import DsrError
 from dsr_ros.models import cleaner
 from dsr_ros.models.cleaner import ERROR, FINEST_GATE, GATES, NOISE, RESIDUAL
-from dsr_ros.pipeline.bands import Bands, Levels, band, roughness_at
+from dsr_ros.pipeline.bands import LEAST, Bands, Levels, band, roughness_at
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.guard import limit_correction
 from dsr_ros.pipeline.head import own_value
@@ -49,7 +49,8 @@ def correct(
     """`Cleaner.depth` is the reference. Smoothing above 1 leads on to the smoothest level."""
     read = load(levels.read, y, x)
     unit = roughness_at(units, y, x, read)
-    change = unit * own_value(answer.tensor, y, x, RESIDUAL, answer.rows)
+    rough = maximum(unit - LEAST * read, 0)  # so that a perfect surface stays perfect
+    change = rough * own_value(answer.tensor, y, x, RESIDUAL, answer.rows)
     finest = own_value(answer.tensor, y, x, FINEST_GATE, answer.rows)
     change -= finest * band(levels.read, levels.after_1, y, x)
     change -= shared_value(answer, y, x, GATES) * band(levels.after_1, levels.after_2, y, x)
