@@ -16,6 +16,8 @@ from dsr_ros.pipeline.guard import limit_correction
 from dsr_ros.pipeline.head import own_value
 
 MOST_SMOOTHING = 2.0
+# In a small image, clutter looks like high waves. So believable noise grows with its side.
+BELIEVABLE, BELIEVABLE_PER_CELL = 0.006, 1.5e-4
 
 
 def checked_smoothing(value: Any) -> float:
@@ -31,6 +33,11 @@ class Answer(NamedTuple):
     rows: int
 
 
+class Strength(NamedTuple):
+    smoothing: float
+    believable: float  # noise, as a share of the range, at which only half of it is removed
+
+
 @kernel
 def invert(y: int, x: int, plane: Plane, inverse: Plane) -> None:
     store(inverse, y, x, 1 / load(plane, y, x))
@@ -44,7 +51,13 @@ def shared_value(answer: Answer, y: int, x: int, channel: int) -> Vec:
 
 @kernel
 def correct(
-    y: int, x: int, answer: Answer, levels: Levels, units: Plane, smoothing: float, cells: Estimate
+    y: int,
+    x: int,
+    answer: Answer,
+    levels: Levels,
+    units: Plane,
+    strength: Strength,
+    cells: Estimate,
 ) -> None:
     """`Cleaner.depth` is the reference. Smoothing above 1 leads on to the smoothest level."""
     read = load(levels.read, y, x)
@@ -58,11 +71,13 @@ def correct(
     change -= shared_value(answer, y, x, GATES + 2) * band(levels.after_4, levels.after_8, y, x)
     change -= shared_value(answer, y, x, GATES + 3) * band(levels.after_8, levels.after_16, y, x)
     change -= shared_value(answer, y, x, GATES + 4) * band(levels.after_16, levels.after_32, y, x)
+    noise = unit * exp(clamp(shared_value(answer, y, x, NOISE), -5, 3))
+    doubt = noise / (strength.believable * read)
+    smoothing = strength.smoothing / (1 + doubt * doubt * doubt * doubt)
     applied = minimum(smoothing, 1)
     change = applied * change - (smoothing - applied) * (
         band(levels.read, levels.after_32, y, x) + change
     )
-    noise = unit * exp(clamp(shared_value(answer, y, x, NOISE), -5, 3))
     error = unit * exp(clamp(shared_value(answer, y, x, ERROR), -5, 3))
     store(cells.inverse, y, x, read + limit_correction(change, noise, read))
     store(cells.noise, y, x, noise)
@@ -88,8 +103,8 @@ def clean(frame: Frame) -> list[Step]:
     if not frame.model.cleaner:
         return [*steps, bind(measure, shape, bands.levels, bands.unit, frame.estimate)]
     answer, network, frame.spare = frame.keep("cleaner", lambda: _network(frame, bands))
-    smoothing = frame.options.smoothing
-    correcting = bind(correct, shape, answer, bands.levels, bands.unit, smoothing, frame.estimate)
+    strength = Strength(frame.options.smoothing, max(BELIEVABLE, BELIEVABLE_PER_CELL * min(shape)))
+    correcting = bind(correct, shape, answer, bands.levels, bands.unit, strength, frame.estimate)
     return [*steps, *network, correcting]
 
 

@@ -28,6 +28,7 @@ from dsr_ros.datasets.resample import bicubic
 from dsr_ros.files import write_image
 from dsr_ros.models import cleaner, modules
 from dsr_ros.models.model import SHIPPED, Model
+from dsr_ros.pipeline import clean
 from dsr_ros.simulation import sensors
 from dsr_ros.simulation.sequences import registered_rig, sequence
 from dsr_ros.training import camera, crops, trainer
@@ -110,6 +111,7 @@ def test_the_clean_stage_is_the_pytorch_network_within_the_guards_limits(monkeyp
     change = unit * network.depth(output, bands)[0, 0].numpy()
     noise = unit * spread(output[0, cleaner.NOISE].exp().numpy(), 2)
     np.testing.assert_allclose(cells.noise, noise, rtol=0.01)
+    change /= 1 + (noise / levels[0] / (96 * clean.BELIEVABLE_PER_CELL)) ** 4
     expected = levels[0] + cleaning.limited(change, noise, levels[0])
     np.testing.assert_allclose(cells.inverse, expected, rtol=2e-4)
 
