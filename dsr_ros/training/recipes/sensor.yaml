@@ -11,7 +11,7 @@ reuse: 3
 cleaning: {layers: {widths: [16, 32, 48, 48, 48], blocks: [1, 1, 1, 1, 1]}, steps: 60000, rate: 0.0025, crop: 128, batch: 6}
 hold_out: [Playtable, Laundry, Moebius]
 refinement:
-  {affinity: 1.2, variation: 0.05, edge: 1, growth: 1, rounds: 1, steps: 2, depth_spread: 0.4, color_spread: 0.7}
+  {affinity: 1.2, variation: 0.05, edge: 2, growth: 1, rounds: 1, steps: 2, depth_spread: 0.4, color_spread: 0.7}
 scales:
   4: {layers: {widths: [16, 32, 40], blocks: [1, 1, 2]}, steps: 24000, rate: 0.0015}
   2: {layers: {widths: [16, 32], blocks: [1, 1]}, steps: 24000, rate: 0.0015, crop: 48, batch: 16, after: 4}
