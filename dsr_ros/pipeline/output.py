@@ -7,7 +7,7 @@ from dsr_ros.pipeline.edges import Quadrics, at_edge, interpolate
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.outlines import trim
 
-BIAS = 0.002  # of the range: what no filter sees of a camera's error, such as its calibration's
+BIAS = 0.0026  # of the range: what no filter sees of a camera's error, such as its calibration's
 LASTING = 0.45  # the share of the noise that is the same in every frame
 MISPLACEMENT = 0.2  # the share of the relief within two cells that a pixel may be off by
 BESIDE_HOLE = 0.0012  # of the range, for each hole among the eight cells two away
