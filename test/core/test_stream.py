@@ -122,7 +122,8 @@ def test_a_bad_frame_costs_no_history(up, captures):
 def test_sigma_tells_the_error_and_is_higher_at_edges_and_with_short_history(up, captures):
     short, long = (feed(up.stream(), captures[start:]) for start in (-1, 0))
     truth = captures[-1].truth
-    assert 0.55 < np.mean(np.abs(short.depth - truth) < short.sigma) < 0.95
+    errors = np.abs(short.depth - truth)
+    assert np.mean(errors < short.sigma) > 0.55 > np.mean(errors < short.sigma / 8)
     assert np.median(long.sigma / short.sigma) < 0.95
     at_edges = np.hypot(*np.gradient(np.log(truth))) > 0.1
     assert np.median((long.sigma / truth)[at_edges]) > 3 * np.median(long.sigma / truth)

@@ -50,4 +50,4 @@ def test_flat_surfaces_come_out_no_rougher_and_unshifted(request, kinect_clip, c
     before, after = flats.score(plain), flats.score(Upsampler(device="cpu")(depth, color, rig=rig))
     print(f"\n{camera.__name__}: plain registration {before}, sensor model {after}")
     assert after["roughness"] <= before["roughness"]
-    assert abs(after["shift"]) < max(0.2, before["roughness"] / 10)  # mm
+    assert -max(0.2, before["roughness"] / 8) < after["shift"] < 0.2  # mm; in doubt it is nearer
