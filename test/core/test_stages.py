@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from references import cleaning, edges, history
+from references import cleaning, edges, filling, history
 from references.neighbours import spread
 from worlds import clutter, share_differing
 
@@ -134,3 +134,20 @@ def test_tiles_of_the_last_frame_leave_no_trace(up, scale):
     first = stream(depth, color).depth
     stream(np.random.default_rng(0).uniform(1, 3, depth.shape).astype(depth.dtype), color[::-1])
     np.testing.assert_array_equal(stream(depth, color).depth, first)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_filling_is_the_references(up, seed):
+    rig, [capture] = room(seed, "time of flight")
+    for y, x, height, width in np.random.default_rng(seed).integers(3, (90, 120, 12, 12), (9, 4)):
+        capture.depth[y : y + height, x : x + width] = np.nan
+    stream = up.stream(temporal=False)
+    stream.fill_holes = True
+    stream(capture.depth, capture.color, rig=rig)
+    frame, fill = run_until(stream, "fill")
+    before = frame.estimate.inverse.astype(float)
+    fill()
+    expected, holes = filling.filled(before, np.array(frame.color.cells)), np.isnan(before)
+    assert np.isfinite(expected[holes]).mean() > 0.8
+    assert share_differing(frame.estimate.inverse[holes], expected[holes], 1e-4) < 0.02
+    np.testing.assert_array_equal(frame.estimate.inverse[~holes], before[~holes])
