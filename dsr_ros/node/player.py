@@ -36,7 +36,8 @@ _TICK = 10_000_000  # nanoseconds between /clock messages
 _MOST_DROPS = 5  # of one frame
 _SILENCE = 60.0  # seconds without any word of a frame, after which it counts as dropped
 _CATCH_UP = 0.1  # seconds of a delay that are made up for afterwards
-_SETTLING = 1.0  # seconds for other nodes to find the topics, and to take the last messages
+_DISCOVERY = 3.5  # seconds for other nodes to find the topics: DDS announces itself every 3
+_SETTLING = 1.0  # seconds for them to take the last messages
 
 
 class Player(ConfiguredNode):
@@ -63,7 +64,7 @@ class Player(ConfiguredNode):
         while not self._heard():
             time.sleep(0.05)
         self._calibrate()
-        time.sleep(_SETTLING)
+        time.sleep(_DISCOVERY)
         played, sent = 0, b""
         for pair, frame in self._playback.frames(self._paced()):
             depth = self._depth(pair, frame)

@@ -278,11 +278,16 @@ def test_range_limits_change_while_running_and_a_wrong_unit_is_pointed_out(live)
 
 def test_diagnostics_have_the_figures(live):
     _, camera, consumer = live
-    until(camera.node, lambda: consumer.says("^publishing$"), camera.send)
+
+    def settled():  # the medians still hold the last test's frames at first
+        wanted = {"stamp skew (ms)": "1.0", "valid pixels (%)": "100.0"}
+        return consumer.says("^publishing$") and wanted.items() <= consumer.figures.items()
+
+    until(camera.node, settled, camera.send)
     figures = consumer.figures
     for name in "depth rate (Hz)", "color rate (Hz)", "output rate (Hz)", "delay (ms)":
         assert float(figures[name]) > 0
-    assert (figures["stamp skew (ms)"], figures["valid pixels (%)"]) == ("1.0", "100.0")
+
     assert figures["path"].startswith("cpu")
 
 
