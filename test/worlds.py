@@ -82,3 +82,9 @@ def share_differing(first, second, tolerance):
     """The share of pixels that differ by more than a relative tolerance, or in validity."""
     pair = (np.asarray(image, float) for image in (first, second))
     return np.mean(~np.isclose(*pair, rtol=tolerance, atol=0, equal_nan=True))
+
+
+def spoil(scratch, value=np.nan):
+    """Overwrite a stage's temporary memory, as another stage may."""
+    for index, end in scratch.used.items():
+        scratch.chunks[index][:end].view(np.float32).fill(value)

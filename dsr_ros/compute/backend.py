@@ -1,31 +1,28 @@
 """What a device must offer to run kernels, and the decorator that makes one."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
 from dsr_ros.compute.compiler import callable_from_kernels
 from dsr_ros.compute.lanes import Plane
+from dsr_ros.compute.memory import SLACK, Allocator, Shape, Step
 
-Shape: TypeAlias = tuple[int, int]
-Step: TypeAlias = Callable[[], object]
-
-ALIGNMENT = 32  # kernels may read a plane as if its sides were multiples of this,
-MARGIN_ROWS, MARGIN = 4, 16  # and this many rows and columns further, all round
 TILE = 16  # the side of the blocks of pixels that a step can skip
 
 
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
+def tile_shape(shape: Shape, scale: int = 1) -> Shape:
+    """How many tiles cover a shape, down and across, once it is enlarged by `scale`."""
+    return -(-shape[0] * scale // TILE), -(-shape[1] * scale // TILE)
 
 
-def tile_shape(shape: Shape) -> Shape:
-    """How many tiles cover a shape, down and across."""
-    return -(-shape[0] // TILE), -(-shape[1] // TILE)
+def check_tiles(tiles: Plane, shape: Shape, scale: int) -> None:
+    if TILE % scale or np.less(tiles.shape, tile_shape(shape, scale)).any():
+        raise ValueError(f"{tiles.shape} tiles do not cover {shape} at scale {scale}")
 
 
 def kernel(function: Callable) -> Any:
@@ -33,38 +30,16 @@ def kernel(function: Callable) -> Any:
     return callable_from_kernels(function)
 
 
-def _with_margin(shape: Shape) -> Shape:
-    pitch = round_up(shape[1], ALIGNMENT) + 2 * MARGIN
-    pitch += MARGIN * (pitch % 256 == 0)  # keep a window's rows in different cache sets
-    return round_up(shape[0], ALIGNMENT) + 2 * MARGIN_ROWS, pitch
-
-
-def _inside(whole: Any, shape: Shape) -> Plane:
-    return whole[MARGIN_ROWS : MARGIN_ROWS + shape[0], MARGIN : MARGIN + shape[1]]
-
-
-class Backend(ABC):
+class Backend(Allocator):
     """Memory and kernels on one device. All set-up happens here, so that steps only enqueue."""
 
     xp: Any  # the device's NumPy
     tile_pixels: ClassVar[int]  # the network sees about this many output pixels at a time
 
-    def plane(self, shape: Shape, fill: float = 0, dtype: Any = np.float32) -> Plane:
-        """A 2-D array inside a margin. Both start as `fill`, and the margin stays so."""
-        return _inside(self.dense(_with_margin(shape), fill, dtype), shape)
-
-    def planes_in(self, memory: Any, shape: Shape) -> list[Plane]:
-        """As many planes as fit in a dense array. They and their margins hold what it holds."""
-        rows, pitch = _with_margin(shape)
-        count = memory.size // (rows * pitch)
-        wholes = memory.reshape(-1)[: count * rows * pitch].reshape(count, rows, pitch)
-        return [_inside(wholes[index], shape) for index in range(count)]
-
     def dense(self, shape: Sequence[int], fill: float = 0, dtype: Any = np.float32) -> Any:
-        """A contiguous array on a 256-byte boundary, with slack for a site that overhangs it."""
         size, item = int(np.prod(shape)), np.dtype(dtype).itemsize
-        whole = self.xp.full(size + 512, fill, dtype)
-        start = -self.address(whole) % 256 // item
+        whole = self.xp.full(size + (2 * SLACK + 256) // item, fill, dtype)
+        start = (SLACK + -self.address(whole) % 256) // item
         return whole[start : start + size].reshape(shape)
 
     def constant(self, array: np.ndarray, fill: float = 0) -> Plane:
@@ -81,7 +56,7 @@ class Backend(ABC):
         """Host memory for a dense array to be sent from or fetched to."""
         return array
 
-    def send(self, mirror: np.ndarray, array: Any) -> None:  # noqa: B027
+    def send(self, mirror: np.ndarray, array: Any) -> None:
         """Start copying a mirror to its array."""
 
     def fetch(self, array: Any, mirror: np.ndarray, out: np.ndarray) -> None:
@@ -102,11 +77,18 @@ class Backend(ABC):
 
     @abstractmethod
     def bind(
-        self, function: Any, shape: Shape, *args: Any, total: Plane = None, tiles: Plane = None
+        self,
+        function: Any,
+        shape: Shape,
+        *args: Any,
+        total: Plane = None,
+        tiles: Plane = None,
+        scale: int = 1,
     ) -> Step:
         """A step that runs a kernel at every site of `shape`.
 
         Arguments are planes, ints, floats, and named tuples of these. What the kernel returns is
         added to `total`, a 1x1 float64 array. `tiles` has a float32 for each `TILE` x `TILE` block
         of `shape`, which is read when the step runs: sites run only where it is above zero.
+        With a `scale`, the tiles are those of a grid that is so many times finer than `shape`.
         """

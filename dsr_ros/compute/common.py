@@ -7,11 +7,13 @@ from dsr_ros.compute.lanes import (
     Plane,
     Vec,
     anywhere,
+    cell_of,
     columns,
     exponent,
     floor,
     known,
     load,
+    load_cells,
     maximum,
     minimum,
     power_of_two,
@@ -71,18 +73,9 @@ def exp(value: Vec) -> Vec:
 
 
 @kernel
-def weight(power: Vec) -> Vec:
-    """2 ** power to four digits; 0 for NaN, and for powers too low to matter."""
-    whole = floor(power)
-    f = power - whole
-    value = power_of_two(whole) * (1 + f * (0.695117 + f * (0.227645 + f * 0.077067)))
-    return where(power > -40, value, 0)
-
-
-@kernel
 def locate(x: int, scale: int) -> tuple[int, Vec, Vec]:
     """Arguments for `load_cells`, and each pixel's place in its cell, from -0.5 to 0.5."""
-    first = x // scale
+    first = cell_of(x, scale)
     place = (columns(x - first * scale) + 0.5) * (1.0 / scale)
     offset = floor(place)
     return first, offset, place - offset - 0.5
@@ -91,8 +84,15 @@ def locate(x: int, scale: int) -> tuple[int, Vec, Vec]:
 @kernel
 def locate_row(y: int, scale: int) -> tuple[int, float]:
     """A row's row of cells, and its place in that, from -0.5 to 0.5."""
-    row = y // scale
-    return row, (y - row * scale + 0.5) / scale - 0.5
+    row = cell_of(y, scale)
+    return row, (y - row * scale + 0.5) * (1.0 / scale) - 0.5
+
+
+@kernel
+def own_cell(cells: Plane, y: int, x: int, scale: int) -> Vec:
+    """For each output pixel, the value of the cell that it lies in."""
+    first, offset, _ = locate(x, scale)
+    return load_cells(cells, cell_of(y, scale), first, offset)
 
 
 @kernel

@@ -31,11 +31,27 @@ class _Library(JITCodeLibrary):
         self.texts: dict[str, None] = {}  # an ordered set
 
     def add_ir_module(self, module: ir.Module) -> None:
+        for function in module.functions:
+            _ask_to_unroll(function)
         self.texts[str(module)] = None
 
     def add_linking_library(self, library: Any) -> None:
         ours = isinstance(library, _Library)
         self.texts |= library.texts if ours else {library.get_llvm_str(): None}
+
+
+def _ask_to_unroll(function: ir.Function) -> None:
+    """Put LLVM's pragma on the branches that repeat a loop over `lanes.unrolled`."""
+    module = function.module
+    for entry in (block for block in function.blocks if hasattr(block, "enters_unrolled_loop")):
+        while "." in (head := entry.terminator.operands[-1]).name:  # a part of the same Numba block
+            entry = head
+        pragma = module.add_metadata(["llvm.loop.unroll.full"])
+        loop = ir.MDValue(module, [], str(len(module.metadata)))
+        loop.operands = loop, pragma
+        for block in function.blocks:
+            if block is not entry and head in block.terminator.operands:
+                block.terminator.set_metadata("llvm.loop", loop)
 
 
 def callable_from_kernels(function: Callable) -> Any:

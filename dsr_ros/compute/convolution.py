@@ -1,117 +1,209 @@
-"""Convolutions for the CPU, a quad at a time. Here a `Vec` holds channels of one pixel."""
+"""Convolutions for the CPU that change a tensor's size or its layout, a quad at a time.
 
-from typing import NamedTuple
+Each function makes a kernel for a number of `blocks` of outputs that it sums at once.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
 
 from dsr_ros.compute.backend import kernel
-from dsr_ros.compute.cpu_lanes import prefetch, put, scratch
-from dsr_ros.compute.lanes import Plane, load, load_one, maximum
-from dsr_ros.compute.quads import QUAD, Quads, holds, quad_at, share_of
+from dsr_ros.compute.cpu_lanes import on_stack, prefetch, put
+from dsr_ros.compute.lanes import Plane, columns, load, splat, unrolled, where
+from dsr_ros.compute.memory import Shape
+from dsr_ros.compute.products import (
+    REGISTERS,
+    VECTORS,
+    Ending,
+    Filters,
+    Pixels,
+    finish,
+    in_order,
+    mask,
+    multiply,
+)
+from dsr_ros.compute.quads import (
+    BLOCK,
+    PIXELS,
+    QUAD,
+    VALUES,
+    Quads,
+    holds,
+    member,
+    place_of,
+    share_of,
+    start_of,
+)
 from dsr_ros.compute.simd import LANES
-from dsr_ros.compute.tensors import BLOCK, VECTORS, Tensor
 
-SUMS = QUAD * QUAD * BLOCK  # one block of a quad
-_ROWS = QUAD if VECTORS == 1 else 1  # of a quad, whose sums are in registers together
-_PIXELS = _ROWS * QUAD
+WINDOW_PITCH = 128  # room for a row of the input that a quad sees
+_WINDOW, _SUMS = 10 * WINDOW_PITCH, 3 * VALUES
 _AHEAD = 3  # quads from the one computed to the one fetched
 
 
-class Filters(NamedTuple):
-    weights: Plane  # in each row, a block of outputs for each term
-    taps: Plane  # one row: how many elements from a pixel each of its terms is
+class Input(NamedTuple):
+    """A network's input, with its channels side by side, and how a layer looks at it."""
 
-
-class Ending(NamedTuple):
-    """What becomes of the weighted sums: `result = max(least, sums + bias + addend)`."""
-
-    bias: Plane
-    addend: Plane
-    adds: int  # whether there is an addend
-    least: float
-    result: Tensor
+    plane: Plane
+    channels: int
+    side: int
+    padding: int
+    window_taps: Plane  # for a copy with rows of `WINDOW_PITCH`
 
 
 @kernel
-def multiply(
-    source: Plane,
-    at: int,
-    pixels: int,
-    across: int,
-    down: int,
-    filters: Filters,
-    row: int,
-    out: Plane,
-    to: int,
-) -> None:
-    """A block of weighted sums for each of some pixels, by one row of the weights.
-
-    The pixels lie in rows of `QUAD`, `across` and `down` elements apart.
-    """
-    sums = scratch(SUMS)
-    for vector in range(pixels * VECTORS):
-        put(sums, 0, vector * LANES, 0)
-    for term in range(filters.taps.shape[1]):
-        first = at + filters.taps[0, term]
-        for pixel in range(pixels):
-            value = load_one(source, 0, first + pixel // QUAD * down + pixel % QUAD * across)
-            for vector in range(VECTORS):
-                place = pixel * BLOCK + vector * LANES
-                weight = load(filters.weights, row, term * BLOCK + vector * LANES)
-                put(sums, 0, place, load(sums, 0, place) + value * weight)
-    for vector in range(pixels * VECTORS):
-        put(out, 0, to + vector * LANES, load(sums, 0, vector * LANES))
+def sum_quad(pixels: Pixels, filters: Filters, row: int, blocks: int, sums: Plane) -> None:
+    room = REGISTERS // (blocks * VECTORS)
+    count = PIXELS if room >= PIXELS else 8 if room >= 8 else 4
+    for part in unrolled(range(PIXELS // count)):
+        multiply(pixels, part * count, count, filters, row, blocks, sums, 0, VALUES)
 
 
 @kernel
-def finish(sums: Plane, ending: Ending, block: int, y: int, x: int, pixels: int, zoom: int) -> None:
-    """Write one block of a quad's pixels, `zoom` apart."""
-    for pixel in range(QUAD * QUAD):
-        if holds(pixels, pixel):
-            row = block * ending.result.rows + y + pixel // QUAD * zoom
-            for vector in range(VECTORS):
-                lane = vector * LANES
-                column = (x + pixel % QUAD * zoom) * BLOCK + lane
-                value = load(sums, 0, pixel * BLOCK + lane) + load(ending.bias, block, lane)
-                if ending.adds:
-                    value += load(ending.addend, row, column)
-                put(ending.result.plane, row, column, maximum(ending.least, value))
+def write_quad(pixels: Pixels, filters: Filters, blocks: int, ending: Ending, index: int) -> None:
+    sums = on_stack(_SUMS)
+    for row in range(len(filters.weights)):
+        sum_quad(pixels, filters, row, blocks, sums)
+        for at in range(0, blocks * VALUES, LANES):
+            finish(ending, index, row * blocks * VALUES + at, load(sums, 0, at))
 
 
 @kernel
-def direct(
-    job: int,
-    jobs: int,
-    quads: Quads,
-    source: Plane,
-    lines: Plane,
-    filters: Filters,
-    ending: Ending,
-    stride: int,
-    spacing: int,
-    zoom: int,
-) -> None:
-    """Any convolution. In `source`, the terms of neighbours in a row lie `spacing` apart.
+def copy_window(source: Plane, top: int, left: int, shape: Shape, window: Plane) -> None:
+    """Elements of the input, with zeros around that."""
+    for row in range(shape[0]):
+        for at in range(0, shape[1], LANES):
+            values = splat(0)
+            if 0 <= top + row < len(source):
+                inside = (columns(left + at) >= 0) & (columns(left + at) < source.shape[1])
+                values = where(inside, load(source, top + row, left + at), 0)
+            put(window, 0, row * WINDOW_PITCH + at, values)
 
-    `lines` is like `Filters.taps`, with an element of each cache line to fetch ahead for a quad.
-    """
-    sums = scratch(SUMS)
-    down = stride * source.strides[0] // source.itemsize
-    first, last = share_of(quads, job, jobs, 1)
-    for index in range(first, last):
-        y, x, _ = quad_at(quads, min(index + _AHEAD, quads[0, 0] - 1))
-        for line in range(lines.shape[1]):
-            prefetch(source, 0, y * down + x * spacing + lines[0, line])
-        y, x, pixels = quad_at(quads, index)
-        for block in range((ending.result.channels + BLOCK - 1) // BLOCK):
-            for row in range(0, QUAD, _ROWS):
-                at, to = (y + row) * down + x * spacing, row * QUAD * BLOCK
-                if spacing == BLOCK:  # a constant saves a register for each pixel
-                    multiply(source, at, _PIXELS, BLOCK, down, filters, block, sums, to)
-                elif spacing == 2 * BLOCK:
-                    multiply(source, at, _PIXELS, 2 * BLOCK, down, filters, block, sums, to)
-                elif spacing == 2:
-                    multiply(source, at, _PIXELS, 2, down, filters, block, sums, to)
-                else:
-                    multiply(source, at, _PIXELS, spacing, down, filters, block, sums, to)
-            for dy in range(zoom):
-                for dx in range(zoom):
-                    finish(sums, ending, block, y * zoom + dy, x * zoom + dx, pixels, zoom)
+
+@kernel
+def fetch_window(source: Input, stride: int, y: int, x: int) -> None:
+    """It lies in more rows at once than the processor foresees."""
+    for row in range(y * QUAD * stride, (y + 1) * QUAD * stride):
+        for at in range(0, QUAD * stride * source.channels, BLOCK):
+            prefetch(source.plane, row, x * QUAD * stride * source.channels + at)
+
+
+@cache
+def entering(blocks: int, stride: int, channels: int) -> Any:
+    """From an input with so many channels."""
+    across = stride * channels
+
+    @kernel
+    def enter(
+        job: int, jobs: int, quads: Quads, source: Input, filters: Filters, ending: Ending
+    ) -> None:
+        window, (height, width) = on_stack(_WINDOW), source.plane.shape
+        side = (QUAD - 1) * stride + source.side
+        start, stop = share_of(quads, job, jobs, 1)
+        for index in range(start, stop):
+            y, x, _ = member(quads, min(index + _AHEAD, quads.count[0, 0] - 1))
+            fetch_window(source, stride, y, x)
+            y, x, pixels = member(quads, index)
+            top, left = (
+                y * QUAD * stride - source.padding,
+                x * QUAD * across - source.padding * channels,
+            )
+            seen, at, down, taps = source.plane, top * width + left, stride * width, filters.taps
+            if not (0 <= top <= height - side and 0 <= left <= width - side * channels):
+                copy_window(source.plane, top, left, (side, side * channels), window)
+                seen, at, down, taps = window, 0, stride * WINDOW_PITCH, source.window_taps
+            corners = at, at + 2 * across, at + 2 * down, at + 2 * (across + down)
+            spread = Pixels(seen, corners, across, down)
+            write_quad(spread, Filters(filters.weights, taps), blocks, ending, index)
+            mask(ending.result, index, pixels)
+
+    return enter
+
+
+@cache
+def halving(blocks: int) -> Any:
+    """2x2 with a stride of 2."""
+
+    @kernel
+    def halve(
+        job: int,
+        jobs: int,
+        quads: Quads,
+        finer: Quads,
+        source: Plane,
+        filters: Filters,
+        ending: Ending,
+    ) -> None:
+        start, stop = share_of(quads, job, jobs, 1)
+        for index in range(start, stop):
+            y, x, pixels = member(quads, index)
+            corners = (
+                start_of(source, finer, 2 * y, 2 * x),
+                start_of(source, finer, 2 * y, 2 * x + 1),
+                start_of(source, finer, 2 * y + 1, 2 * x),
+                start_of(source, finer, 2 * y + 1, 2 * x + 1),
+            )
+            spread = Pixels(source, corners, 4 * BLOCK, 8 * BLOCK)
+            write_quad(spread, filters, blocks, ending, index)
+            mask(ending.result, index, pixels)
+
+    return halve
+
+
+@kernel
+def _quarter(quads: Quads, index: int, coarser: Quads, source: Plane) -> int:
+    """Where the 2x2 pixels of a coarser tensor begin that a quad is enlarged from."""
+    y, x, _ = member(quads, min(index, quads.count[0, 0] - 1))
+    return start_of(source, coarser, y >> 1, x >> 1) + (2 * (y & 1) + (x & 1)) * 4 * BLOCK
+
+
+@cache
+def doubling(blocks: int) -> Any:
+    """1x1, and then enlarged by 2."""
+
+    @kernel
+    def double(
+        job: int,
+        jobs: int,
+        quads: Quads,
+        coarser: Quads,
+        source: Plane,
+        filters: Filters,
+        ending: Ending,
+    ) -> None:
+        sums = on_stack(_SUMS)
+        start, stop = share_of(quads, job, jobs, 4)
+        for first in range(start, stop, 4):
+            corners = (
+                _quarter(quads, first, coarser, source),
+                _quarter(quads, first + 1, coarser, source),
+                _quarter(quads, first + 2, coarser, source),
+                _quarter(quads, first + 3, coarser, source),
+            )
+            for row in range(len(filters.weights)):
+                sum_quad(Pixels(source, corners, BLOCK, 2 * BLOCK), filters, row, blocks, sums)
+                for index in range(first, min(first + 4, stop)):
+                    for block in range(blocks):
+                        quarter = block * VALUES + (index - first) * 4 * BLOCK
+                        for at in range(0, VALUES, LANES):
+                            value = load(sums, 0, quarter + at // (4 * BLOCK) * BLOCK + at % BLOCK)
+                            finish(ending, index, (row * blocks + block) * VALUES + at, value)
+            for index in range(first, min(first + 4, stop)):
+                mask(ending.result, index, member(quads, index)[2])
+
+    return double
+
+
+@kernel
+def leave(job: int, jobs: int, quads: Quads, source: Plane, filters: Filters, out: Plane) -> None:
+    """1x1, to the active pixels of an output with one block of channels side by side."""
+    sums = on_stack(VALUES)
+    start, stop = share_of(quads, job, jobs, 1)
+    for index in range(start, stop):
+        y, x, pixels = member(quads, index)
+        sum_quad(in_order(source, index * source.shape[1]), filters, 0, 1, sums)
+        for pixel in unrolled(range(PIXELS)):
+            if holds(pixels, pixel):
+                down, across = place_of(pixel)
+                for lane in range(0, BLOCK, LANES):
+                    value = load(sums, 0, pixel * BLOCK + lane)
+                    put(out, y * QUAD + down, (x * QUAD + across) * BLOCK + lane, value)

@@ -8,36 +8,50 @@ from typing import Any
 
 import numpy as np
 
-from dsr_ros.compute.backend import TILE, Backend, Shape, Step, kernel, tile_shape
+from dsr_ros.compute.backend import TILE, Backend, check_tiles, kernel
 from dsr_ros.compute.cpu_lanes import lane_sum, or_zero
 from dsr_ros.compute.lanes import Plane, splat
+from dsr_ros.compute.memory import Shape, Step
 from dsr_ros.compute.scheduler import Scheduler, Task
 from dsr_ros.compute.simd import LANES
 
-_ROWS = 8  # to a job
-
-
-@kernel
-def _next_run(tiles: Plane, row: int, start: int) -> tuple[int, int]:
-    """The pixels from the first active tile at or after pixel `start`, to the next idle one."""
-    first = start // TILE
-    while first < tiles.shape[1] and not tiles[row, first] > 0:
-        first += 1
-    last = first
-    while last < tiles.shape[1] and tiles[row, last] > 0:
-        last += 1
-    return first * TILE, last * TILE
+_ROWS = 8  # to a job, where there are no tiles
 
 
 @cache
-def _sweep(site: Any) -> Any:
+def _by_rows(site: Any) -> Any:
     @kernel
-    def sweep(job: int, _: int, shape: Shape, tiles: Plane, sums: Plane, args: tuple) -> None:
-        total, right = splat(0), 0
-        while right < shape[1]:
-            left, right = _next_run(tiles, job * _ROWS // TILE, right)
-            for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
-                for x in range(left, min(right, shape[1]), LANES):
+    def sweep(job: int, _: int, shape: Shape, sums: Plane, args: tuple) -> None:
+        total = splat(0)
+        for y in range(job * _ROWS, min((job + 1) * _ROWS, shape[0])):
+            for x in range(0, shape[1], LANES):
+                total += or_zero(site(y, x, *args))
+        sums[job, 0] = lane_sum(total)
+
+    return sweep
+
+
+@kernel
+def _any_active(tiles: Plane, row: int, left: int, right: int) -> bool:
+    """Of the tiles under these columns of pixels."""
+    active = False
+    for column in range(left // TILE, min((right + TILE - 1) // TILE, tiles.shape[1])):
+        active |= tiles[row, column] > 0
+    return active
+
+
+@cache
+def _by_tiles(site: Any) -> Any:
+    """Down each tile, so that whatever depends on the column alone is worked out once."""
+
+    @kernel
+    def sweep(
+        job: int, _: int, shape: Shape, sums: Plane, args: tuple, tiles: Plane, scale: int
+    ) -> None:
+        total, rows = splat(0), TILE // scale
+        for x in range(0, shape[1], LANES):
+            if _any_active(tiles, job, x * scale, (x + LANES) * scale):
+                for y in range(job * rows, min((job + 1) * rows, shape[0])):
                     total += or_zero(site(y, x, *args))
         sums[job, 0] = lane_sum(total)
 
@@ -83,7 +97,7 @@ class _Program:
 
 class CpuBackend(Backend):
     xp = np
-    tile_pixels = 310_000
+    tile_pixels = 1_100_000
 
     def __init__(self, threads: int = 1) -> None:
         self.threads, self._scheduler = threads, Scheduler(threads)
@@ -95,15 +109,22 @@ class CpuBackend(Backend):
         return array.ctypes.data
 
     def bind(
-        self, function: Any, shape: Shape, *args: Any, total: Plane = None, tiles: Plane = None
+        self,
+        function: Any,
+        shape: Shape,
+        *args: Any,
+        total: Plane = None,
+        tiles: Plane = None,
+        scale: int = 1,
     ) -> Step:
-        down, across = tile_shape(shape)
-        tiles = np.ones((down, across), np.float32) if tiles is None else tiles[:down, :across]
-        if tiles.shape != (down, across):
-            raise ValueError(f"{tiles.shape} tiles do not cover {shape} pixels")
-        sums = np.zeros((-(-shape[0] // _ROWS), 1))
-        values = tuple(shape), tiles, sums, args
-        tasks = [Task(function.__name__, _sweep(function), len(sums), values)]
+        last: tuple
+        if tiles is None:
+            sweep, rows, last = _by_rows(function), _ROWS, ()
+        else:
+            check_tiles(tiles, shape, scale)
+            sweep, rows, last = _by_tiles(function), TILE // scale, (tiles, scale)
+        sums = np.zeros((-(-shape[0] // rows), 1))
+        tasks = [Task(function.__name__, sweep, len(sums), (tuple(shape), sums, args, *last))]
         if total is not None:
             tasks.append(Task(function.__name__, _add_up, 1, (sums, total)))
         return _Program(self._scheduler, tasks)

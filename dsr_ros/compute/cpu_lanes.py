@@ -6,17 +6,14 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from dsr_ros.compute.lanes import Vec
-from dsr_ros.compute.primitives import Memory, plane_value, primitive
-from dsr_ros.compute.simd import ENTRY, FLOATS, INT, INTS, LANES, LONG, VEC, call
-
-_with_constants: Any = intrinsic(prefer_literal=True)
+from dsr_ros.compute.primitives import Memory, plane_value, primitive, untyped_intrinsic
+from dsr_ros.compute.simd import ENTRY, FLOATS, INT, LANES, LONG, VEC, call
 
 
-@_with_constants
-def scratch(_: Any, size: Any) -> Any:
+@untyped_intrinsic(prefer_literal=True)
+def on_stack(_: Any, size: Any) -> Any:
     """A plane of one row on the stack, or in registers if all its indices are constants."""
     kind = types.Array(types.float32, 2, "A")
 
@@ -32,18 +29,6 @@ def scratch(_: Any, size: Any) -> Any:
 
 
 @primitive(types.none)
-def transpose(b: Any, square: Memory) -> None:
-    """Mirror the `LANES` vectors at the start of a plane in their diagonal."""
-    places, half = [(LONG(0), LONG(i * LANES)) for i in range(LANES)], LANES // 2
-    rows = [square.load(*place) for place in places]
-    zips = [INTS([first + i // 2 + i % 2 * LANES for i in range(LANES)]) for first in (0, half)]
-    for _ in range(half.bit_length()):
-        rows = [b.shuffle_vector(rows[i], rows[i + half], z) for i in range(half) for z in zips]
-    for place, row in zip(places, rows, strict=True):
-        b.store(row, square.address(*place, LANES), align=1)
-
-
-@primitive(types.none)
 def prefetch(b: Any, plane: Memory, y: int, x: int) -> None:
     """Start to bring an element into the second-level cache. It need not exist."""
     offset = b.add(b.mul(y, plane.stride), b.mul(x, LONG(plane.size)))
@@ -55,6 +40,12 @@ def prefetch(b: Any, plane: Memory, y: int, x: int) -> None:
 def put(b: Any, plane: Memory, y: int, x: int, value: Vec) -> None:
     """`store`, where there is certain to be room."""
     b.store(value, plane.address(y, x, LANES), align=1)
+
+
+@primitive(VEC)
+def in_register(b: Any, value: Vec) -> Vec:
+    """The same value. LLVM would otherwise load it again for each use, which is slower."""
+    return call(b, f"llvm.arithmetic.fence.v{LANES}f32", FLOATS, value)
 
 
 @primitive(VEC)

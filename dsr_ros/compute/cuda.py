@@ -12,16 +12,18 @@ import cupy
 import cupyx
 import numpy as np
 
-from dsr_ros.compute.backend import TILE, Backend, Shape, Step, tile_shape
+from dsr_ros.compute.backend import TILE, Backend, check_tiles, tile_shape
 from dsr_ros.compute.lanes import Plane
+from dsr_ros.compute.memory import Shape, Step, Tensor, round_up
 from dsr_ros.compute.translate import c_name, definitions, record
 from dsr_ros.errors import DeviceLostError, DsrError
 
 OPTIONS = "--std=c++17", "--prec-div=false", "--prec-sqrt=false"
 _PLANE = np.dtype([("data", np.uint64), ("width", np.int32), ("pitch", np.int32)])
-_C_TYPES = {"f": "float", "d": "double", "B": "unsigned char", "H": "unsigned short"}
+_C_TYPES = {"f": "float", "d": "double", "B": "unsigned char", "H": "unsigned short", "e": "Half"}
 _HEADERS = "".join(
-    Path(__file__).with_name(name).read_text() for name in ("python.cuh", "lanes.cuh")
+    Path(__file__).with_name(name).read_text()
+    for name in ("python.cuh", "lanes.cuh", "channels.cuh")
 )
 
 
@@ -29,21 +31,21 @@ class _Launch:
     """A kernel's entry point `sweep`. Each plane and number, however nested, is a parameter."""
 
     def __init__(
-        self, function: Any, shape: Shape, args: tuple, total: Plane, tiles: Plane
+        self, function: Any, shape: Shape, args: tuple, total: Plane, tiles: Plane, scale: int
     ) -> None:
         self.parameters: list[str] = []
         self.values: list[Any] = []
         self.known = dict(definitions(function))
         height, width = map(self.spell, map(int, shape))
         call = f"dsr::{c_name(function)}({', '.join(['y', 'x', *map(self.spell, args)])})"
-        inside = f"if (y < {height} && x < {width})"
+        inside = f"y < {height} && x < {width}"
         body = ["int y = dsr::site_y(), x = dsr::site_x();"]
         if tiles is not None:
-            body += [f"if (!({self.spell(tiles)}.at(blockIdx.y, blockIdx.x) > 0)) return;"]
+            inside += f" && dsr::active({self.spell(tiles)}, y, x, {self.spell(scale)})"
         if total is None:
-            body += [f"{inside} {call};"]
+            body += [f"if ({inside}) {call};"]
         else:
-            body += ["float part = 0;", f"{inside} part = {call};"]
+            body += ["float part = 0;", f"if ({inside}) part = {call};"]
             body += [f"dsr::add_total({self.spell(total)}, part);"]
         entry = f'extern "C" __global__ void sweep({", ".join(self.parameters)}) {{'
         header = [f"constexpr int TILE = {TILE};", _HEADERS]
@@ -99,6 +101,10 @@ class CudaBackend(Backend):
     def address(self, array: Any) -> int:
         return array.data.ptr
 
+    def features(self, shape: Shape, channels: int) -> Tensor:
+        """FP16 in eights, which is what tensor cores read."""
+        return self.dense((*shape, round_up(channels, 8)), 0, np.float16)
+
     def mirror(self, array: Any) -> np.ndarray:
         return cupyx.empty_pinned(array.shape, array.dtype)
 
@@ -149,11 +155,17 @@ class CudaBackend(Backend):
         return replay
 
     def bind(
-        self, function: Any, shape: Shape, *args: Any, total: Plane = None, tiles: Plane = None
+        self,
+        function: Any,
+        shape: Shape,
+        *args: Any,
+        total: Plane = None,
+        tiles: Plane = None,
+        scale: int = 1,
     ) -> Step:
-        if tiles is not None and np.less(tiles.shape, tile_shape(shape)).any():
-            raise ValueError(f"{tiles.shape} tiles do not cover {shape} pixels")
-        launch = _Launch(function.py_func, shape, args, total, tiles)
+        if tiles is not None:
+            check_tiles(tiles, shape, scale)
+        launch = _Launch(function.py_func, shape, args, total, tiles, scale)
         compiled, values = _compile(launch.source), tuple(launch.values)
         grid = tile_shape(shape)[::-1]
 

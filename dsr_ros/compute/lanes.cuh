@@ -10,6 +10,7 @@ namespace dsr {
 
 __device__ inline float splat(float value) { return value; }
 __device__ inline float columns(int x) { return x; }
+__device__ inline int cell_of(int place, int scale) { return place / scale; }
 __device__ inline float where(bool mask, float yes, float no) { return mask ? yes : no; }
 __device__ inline float minimum(float p, float q) { return p < q ? p : q; }
 __device__ inline float maximum(float p, float q) { return p > q ? p : q; }
@@ -22,6 +23,7 @@ __device__ inline float power_of_two(float whole) {
     return __uint_as_float(__float_as_uint(whole + 8388735.0f) << 23);
 }
 
+__device__ inline float weight(float power) { return power > -40 ? exp2f(power) : 0; }
 __device__ inline float exponent(float value) { return int(__float_as_uint(value) >> 23) - 127; }
 
 template <class T> __device__ float load(Plane<T> plane, int y, int x) { return plane.at(y, x); }
@@ -45,8 +47,16 @@ template <class T> __device__ float gather(Plane<T> plane, float y, float x) {
     return plane.at(y, x);
 }
 
-template <class T> __device__ float gather_channel(Plane<T> plane, float y, float x, int channel) {
-    return plane.at(y, x + channel);
+struct Pair { float first, second; };
+struct Bytes { float a, b, c, d, e, f; };
+
+__device__ inline Pair gather_pair(Plane<float> plane, float y, float x) {
+    return {plane.at(y, x), plane.at(y, x + 1)};
+}
+
+__device__ inline Bytes gather_bytes(Plane<unsigned char> plane, float y, float x) {
+    auto at = [&](int i) -> float { return plane.at(y, x + i); };
+    return {at(0), at(1), at(2), at(3), at(4), at(5)};
 }
 
 __device__ inline void store(Plane<float> plane, int y, int x, float value) {
@@ -63,9 +73,6 @@ __device__ inline void scatter_min(Plane<float> plane, float y, float x, float v
     if (mask) atomicMin(reinterpret_cast<unsigned*>(&plane.at(y, x)), __float_as_uint(value));
 }
 
-// A GPU has an instruction for `common.weight`. C++ prefers this to the translated template.
-__device__ inline float common_weight(float power) { return power > -40 ? exp2f(power) : 0; }
-
 // A block of threads works on a tile, and each of its warps on 8x4 pixels of that: an edge in the
 // image then crosses few warps.
 constexpr int WARP = 32, WARP_WIDTH = 8, WARP_HEIGHT = 4, WARPS = TILE * TILE / WARP;
@@ -78,6 +85,10 @@ __device__ inline int site_x() {
 __device__ inline int site_y() {
     int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
     return blockIdx.y * TILE + warp / (TILE / WARP_WIDTH) * WARP_HEIGHT + lane / WARP_WIDTH;
+}
+
+__device__ inline bool active(Plane<float> tiles, int y, int x, int scale) {
+    return tiles.at(y * scale / TILE, x * scale / TILE) > 0;
 }
 
 // Every thread of a block must call this. One atomic addition serves them all.

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from dsr_ros.compute.primitives import Memory, primitive
+from dsr_ros.compute.primitives import Memory, primitive, untyped_intrinsic
 from dsr_ros.compute.simd import (
     FEATURES,
     FLAGS,
@@ -29,6 +29,7 @@ Plane: TypeAlias = Any  # a 2-D array from `Backend.plane`
 
 _RAMP = list(range(LANES))
 _PERMUTE = {8: "llvm.x86.avx2.permps", 16: "llvm.x86.avx512.permvar.sf.512"}
+_AVX512 = "llvm.x86.avx512.mask.{}.ps.512"
 
 
 def _lanewise(b: Any, kind: Any, make: Callable[[Any], Any]) -> Any:
@@ -38,12 +39,42 @@ def _lanewise(b: Any, kind: Any, make: Callable[[Any], Any]) -> Any:
     return vector
 
 
+def _gathered(b: Any, plane: Memory, y: Any, x: Any, kind: Any) -> Any:
+    """A vector of one value of some type from each pixel's place."""
+    offsets = plane.offsets(y, x)
+
+    def element(lane: Any) -> Any:
+        return b.load(plane.element(b.extract_element(offsets, lane), kind), align=1)
+
+    return _lanewise(b, kind, element)
+
+
 def _select(b: Any, relation: str, p: Any, q: Any) -> Any:
     return b.select(b.fcmp_ordered(relation, p, q), p, q)
 
 
+def _all(number: float) -> Any:
+    return FLOATS([float(number)] * LANES)
+
+
+def _power_of_two(b: Any, whole: Any) -> Any:
+    biased = b.fadd(whole, _all(2**23 + 127))
+    return b.bitcast(b.shl(b.bitcast(biased, INTS), INTS([23] * LANES)), FLOATS)
+
+
 def _bits(b: Any, mask: Any) -> Any:
     return b.bitcast(mask, ir.IntType(LANES))
+
+
+@untyped_intrinsic
+def unrolled(_: Any, turns: Any) -> Any:
+    """For a `range` of constant length: a loop over it gets a copy of its body for each turn."""
+
+    def lower(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        b.block.enters_unrolled_loop = True  # for `compiler`, once the loop has been written
+        return args[0]
+
+    return turns(turns), lower
 
 
 @primitive(VEC)
@@ -55,6 +86,15 @@ def splat(b: Any, value: Vec) -> Vec:
 def columns(b: Any, x: int) -> Vec:
     """Each pixel's column."""
     return b.sitofp(b.add(broadcast(b, b.trunc(x, INT)), INTS(_RAMP)), FLOATS)
+
+
+@primitive(types.int64)
+def cell_of(b: Any, place: int, scale: int) -> Any:
+    """`place // scale` for a row or column in the image, by one multiplication."""
+    divisor = call(b, "llvm.umax.i64", LONG, scale, LONG(1))  # so LLVM may divide before any loop
+    product = b.lshr(b.mul(place, b.add(b.udiv(LONG(2**32), divisor), LONG(1))), LONG(32))
+    constant = call(b, "llvm.is.constant.i64", FLAGS.element, scale)
+    return b.select(constant, b.udiv(place, divisor), product)
 
 
 @primitive(VEC)
@@ -99,8 +139,26 @@ def sqrt(b: Any, value: Vec) -> Vec:
 @primitive(VEC)
 def power_of_two(b: Any, whole: Vec) -> Vec:
     """2 ** whole, for whole numbers from -126 to 127."""
-    biased = b.fadd(whole, FLOATS([2.0**23 + 127] * LANES))
-    return b.bitcast(b.shl(b.bitcast(biased, INTS), INTS([23] * LANES)), FLOATS)
+    return _power_of_two(b, whole)
+
+
+@primitive(VEC)
+def weight(b: Any, power: Vec) -> Vec:
+    """2 ** power to four digits; 0 for NaN, and for powers too low to matter."""
+    every = ir.IntType(LANES)(-1)
+    counts = b.fcmp_ordered(">", power, _all(-40))
+    whole = call(b, f"llvm.floor.v{LANES}f32", FLOATS, power)
+    part = b.fsub(power, whole)
+    if "+avx512dq" in FEATURES:
+        part = call(b, _AVX512.format("reduce"), FLOATS, power, INT(9), power, every, INT(4))
+    value = _all(0.077067)
+    for term in (0.227645, 0.695117, 1):
+        value = call(b, f"llvm.fmuladd.v{LANES}f32", FLOATS, value, part, _all(term))
+    if "+avx512dq" in FEATURES:
+        value = call(b, _AVX512.format("scalef"), FLOATS, value, power, power, every, INT(4))
+    else:
+        value = b.fmul(value, _power_of_two(b, whole))
+    return b.select(counts, value, FLOATS(None))
 
 
 @primitive(VEC)
@@ -171,22 +229,25 @@ def load_sums(b: Any, plane: Memory, y: int, x: int, count: int) -> Vec:
 @primitive(VEC)
 def gather(b: Any, plane: Memory, y: Vec, x: Vec) -> Vec:
     """Elements anywhere in the plane or its margin."""
-    index = plane.offsets(y, x)
-    return plane.to_float(
-        _lanewise(b, plane.item, lambda i: b.load(plane.element(b.extract_element(index, i))))
+    return plane.to_float(_gathered(b, plane, y, x, plane.item))
+
+
+@primitive(types.UniTuple(VEC, 2))
+def gather_pair(b: Any, plane: Memory, y: Vec, x: Vec) -> tuple[Vec, Vec]:
+    """`gather` at `x` and at `x + 1` of a float32 plane, for the price of one."""
+    both = b.bitcast(_gathered(b, plane, y, x, LONG), ir.VectorType(FLOATS.element, 2 * LANES))
+    return cgutils.pack_array(b, [shuffle(b, both, [2 * i + n for i in _RAMP]) for n in range(2)])
+
+
+@primitive(types.UniTuple(VEC, 6))
+def gather_bytes(b: Any, plane: Memory, y: Vec, x: Vec) -> tuple[Vec, ...]:
+    """The six bytes from `x` on: two pixels of an RGB image."""
+    both = b.bitcast(_gathered(b, plane, y, x, LONG), ir.VectorType(INT, 2 * LANES))
+    words = [shuffle(b, both, [2 * i + n for i in _RAMP]) for n in range(2)]
+    shifted = (b.lshr(words[n // 4], INTS([n % 4 * 8] * LANES)) for n in range(6))
+    return cgutils.pack_array(
+        b, [b.sitofp(b.and_(n, INTS([255] * LANES)), FLOATS) for n in shifted]
     )
-
-
-@primitive(VEC)
-def gather_channel(b: Any, plane: Memory, y: Vec, x: Vec, channel: int) -> Vec:
-    """The bytes at `x + channel`. All three channels come from the same reads."""
-    index = plane.offsets(y, x)
-
-    def word(lane: Any) -> Any:
-        return b.load(plane.element(b.extract_element(index, lane), INT), align=1)
-
-    shifted = b.lshr(_lanewise(b, INT, word), broadcast(b, b.mul(b.trunc(channel, INT), INT(8))))
-    return b.sitofp(b.and_(shifted, INTS([255] * LANES)), FLOATS)
 
 
 @primitive(types.none)

@@ -16,7 +16,7 @@ from llvmlite import binding as llvm
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
-from dsr_ros.compute import compiler, cpu_lanes, lanes, primitives, simd, words
+from dsr_ros.compute import channels, compiler, cpu_lanes, lanes, primitives, simd, words
 from dsr_ros.errors import DsrError
 from dsr_ros.files import replacing
 
@@ -77,7 +77,9 @@ def _digest(*parts: Any) -> str:
 @cache
 def _foundations() -> str:
     """A digest of what all machine code depends on."""
-    sources = map(inspect.getsource, (compiler, cpu_lanes, lanes, primitives, simd, words))
+    sources = map(
+        inspect.getsource, (channels, compiler, cpu_lanes, lanes, primitives, simd, words)
+    )
     machine = simd.TRIPLE, simd.CPU, simd.FEATURES, primitives.CHECK_BOUNDS
     return _digest(*sources, *machine, numba.__version__, sys.version)
 

@@ -14,6 +14,8 @@ from dsr_ros.compute.simd import FLOATS, INT, INTS, LANES, LONG, broadcast, wide
 
 CHECK_BOUNDS = os.environ.get("DSR_CHECK_BOUNDS", "") not in ("", "0")
 
+untyped_intrinsic: Any = intrinsic  # Numba's annotations do not describe a call from a kernel
+
 
 def plane_value(
     context: Any, b: Any, kind: Any, data: Any, shape: tuple, stride: Any, extent: tuple

@@ -1,23 +1,27 @@
-"""Lists of the squares of 4x4 pixels that a convolution is to compute.
+"""Lists of the squares of 4x4 pixels that a network computes at one of its sizes.
 
-A list is an int32 plane. Its first row holds its length. Each further row holds a quad's top, its
-left, and a bit for each of its pixels that counts, in reading order.
+A tensor holds only those quads, a row of its plane for each, so its memory is read in order however
+few they are. A row has `BLOCK` channels side by side for each pixel, and then the next block of
+channels. Pixels are in Z order: the 2x2 at the top left first. The first quad of every list has no
+pixels, so its row is all zeros, and it stands for every quad that is not listed.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from dsr_ros.compute.backend import Shape, kernel
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.lanes import Plane
+from dsr_ros.compute.memory import Shape
 
-QUAD = 4
-
-Quads: TypeAlias = Plane
+QUAD, BLOCK = 4, 16
+PIXELS = QUAD * QUAD
+VALUES = PIXELS * BLOCK  # in one block of a quad
+WHOLE = 2**PIXELS - 1
 
 
 class Cover(NamedTuple):
-    """Which pixels of a tensor are active: those where `tiles[y >> shift, x >> shift] > 0`."""
+    """Which pixels are active: those where `tiles[y >> shift, x >> shift] > 0`."""
 
     tiles: Plane
     shift: int
@@ -26,17 +30,34 @@ class Cover(NamedTuple):
 EVERYWHERE = Cover(np.ones((1, 1), np.float32), shift=31)
 
 
-def all_quads(shape: Shape) -> Quads:
-    y, x = np.mgrid[: shape[0] : QUAD, : shape[1] : QUAD].reshape(2, -1, 1)
-    pixel = np.arange(QUAD * QUAD)
-    inside = (y + pixel // QUAD < shape[0]) & (x + pixel % QUAD < shape[1])
-    rows = np.hstack([y, x, (inside << pixel).sum(1, keepdims=True)])
-    return np.vstack([(len(rows), 0, 0), rows]).astype(np.int32)
+class Quads(NamedTuple):
+    """Places are counted in quads. A quad's active pixels are bits."""
+
+    count: Plane  # 1x1
+    members: Plane  # for each quad its row, its column and its active pixels
+    indices: Plane  # for each place, and a border around them, its quad in `members`
+    inside: Plane  # for each place, the pixels that lie in the image
+
+    @classmethod
+    def empty(cls, shape: Shape) -> "Quads":
+        y, x = np.ogrid[: shape[0] : QUAD, : shape[1] : QUAD]
+        inside = np.zeros((y.size, x.size), np.int32)
+        for pixel in range(PIXELS):
+            down, across = place_of.py_func(pixel)
+            inside |= ((y + down < shape[0]) & (x + across < shape[1])) << pixel
+        members = np.zeros((inside.size + 2, 3), np.int32)
+        return cls(np.ones((1, 1), np.int32), members, np.pad(0 * inside, 1), inside)
 
 
 @kernel
-def quad_at(quads: Quads, index: int) -> tuple[int, int, int]:
-    return quads[index + 1, 0], quads[index + 1, 1], quads[index + 1, 2]
+def place_of(pixel: int) -> tuple[int, int]:
+    """A pixel's row and column in its quad."""
+    return pixel >> 2 & 2 | pixel >> 1 & 1, pixel >> 1 & 2 | pixel & 1
+
+
+@kernel
+def pixel_at(row: int, column: int) -> int:
+    return (row & 2) << 2 | (column & 2) << 1 | (row & 1) << 1 | column & 1
 
 
 @kernel
@@ -45,47 +66,46 @@ def holds(pixels: int, pixel: int) -> bool:
 
 
 @kernel
+def member(quads: Quads, index: int) -> tuple[int, int, int]:
+    return quads.members[index, 0], quads.members[index, 1], quads.members[index, 2]
+
+
+@kernel
+def start_of(tensor: Plane, quads: Quads, y: int, x: int) -> int:
+    """How many elements into a tensor the quad at a place begins."""
+    return quads.indices[y + 1, x + 1] * tensor.shape[1]
+
+
+@kernel
 def share_of(quads: Quads, job: int, jobs: int, group: int) -> tuple[int, int]:
     """A job's range of the list, in whole groups."""
-    groups = (quads[0, 0] + group - 1) // group
-    return groups * job // jobs * group, min(groups * (job + 1) // jobs * group, quads[0, 0])
+    count = quads.count[0, 0]
+    groups = (count + group - 1) // group
+    return groups * job // jobs * group, min(groups * (job + 1) // jobs * group, count)
 
 
 @kernel
-def any_active(cover: Cover, top: int, bottom: int, left: int, right: int) -> bool:
+def active_pixels(cover: Cover, y: int, x: int) -> int:
     tiles, shift = cover
-    for y in range(top >> shift, min((bottom - 1 >> shift) + 1, tiles.shape[0])):
-        for x in range(left >> shift, min((right - 1 >> shift) + 1, tiles.shape[1])):
-            if tiles[y, x] > 0:
-                return True
-    return False
+    if 1 << shift >= QUAD:
+        return WHOLE if tiles[y * QUAD >> shift, x * QUAD >> shift] > 0 else 0
+    pixels = 0
+    for pixel in range(PIXELS):
+        down, across = place_of(pixel)
+        row = min(y * QUAD + down >> shift, tiles.shape[0] - 1)
+        pixels |= (tiles[row, min(x * QUAD + across >> shift, tiles.shape[1] - 1)] > 0) << pixel
+    return pixels
 
 
 @kernel
-def append(quads: Quads, length: int, y: int, x: int, pixels: int) -> int:
-    """Add a quad unless it is empty, and return the new length."""
-    quads[length + 1, 0], quads[length + 1, 1], quads[length + 1, 2] = y, x, pixels
-    return length + (pixels != 0)
-
-
-@kernel
-def select(_: int, __: int, cover: Cover, held: Quads, active: Quads, stale: Quads) -> None:
-    """List the active pixels, and those that were active the last time but are no longer.
-
-    `held` lists every quad, with the pixels of the last time.
-    """
-    tiles, shift = cover
-    actives = stales = 0
-    for index in range(held[0, 0]):
-        y, x, before = quad_at(held, index)
-        pixels = (tiles[y >> shift, x >> shift] > 0) * 0xFFFF
-        if 1 << shift < QUAD:
-            pixels = 0
-            for pixel in range(QUAD * QUAD):
-                row, column = y + pixel // QUAD >> shift, x + pixel % QUAD >> shift
-                if row < tiles.shape[0] and column < tiles.shape[1]:
-                    pixels |= (tiles[row, column] > 0) << pixel
-        held[index + 1, 2] = pixels
-        actives = append(active, actives, y, x, pixels)
-        stales = append(stale, stales, y, x, before & ~pixels)
-    active[0, 0], stale[0, 0] = actives, stales
+def select(_: int, __: int, cover: Cover, quads: Quads) -> None:
+    """List the quads that have an active pixel."""
+    count = 1
+    for y in range(quads.inside.shape[0]):
+        for x in range(quads.inside.shape[1]):
+            pixels = active_pixels(cover, y, x) & quads.inside[y, x]
+            quads.indices[y + 1, x + 1] = count if pixels else 0
+            quads.members[count, 0], quads.members[count, 1] = y, x
+            quads.members[count, 2] = pixels
+            count += pixels != 0
+    quads.count[0, 0] = count

@@ -16,6 +16,8 @@ from itertools import count, pairwise
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+from dsr_ros.compute.lanes import unrolled
+
 _SYMBOLS = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.LShift: "<<", ast.RShift: ">>",
     ast.And: "&&", ast.Or: "||", ast.USub: "-", ast.UAdd: "+",
@@ -55,6 +57,7 @@ def record(kind: type, values: Sequence[str], known: dict[str, None]) -> str:
     lines = [
         f"{template} struct {name} {{",
         *(f"    T_{field} {field}_;" for field in fields),
+        f"    static constexpr int size = {size};",
         "    template <int i> __device__ auto get() const {",
         *(f"        if constexpr ({test}) return {field};" for test, field in cases),
         "    }",
@@ -155,6 +158,12 @@ class _Function:
             case ast.While(test, body, []):
                 yield f"while ({self.truth(test, scope)})"
                 yield from self.block(body, scope)
+            case ast.For(target, ast.Call(hint, [span]), body, rest) if (
+                self.constant(hint) is unrolled
+            ):
+                yield from self.statement(
+                    ast.copy_location(ast.For(target, span, body, rest), node), scope
+                )
             case ast.For(ast.Name() as counter, ast.Call(keywords=[]) as span, body, []) if (
                 self.constant(span.func) is range
             ):

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import Backend, Step, kernel
+from dsr_ros.compute.backend import Backend, kernel
 from dsr_ros.compute.common import extremes, slope
 from dsr_ros.compute.lanes import Plane, known, load, maximum, splat, store, where
+from dsr_ros.compute.memory import Step
 
 SAME_SURFACE = 0.03  # neighbours that differ by a greater share of their depth lie across a jump
 
@@ -38,6 +39,11 @@ class Surface(NamedTuple):
     plane_residual: Plane  # the farthest that one lies from the cell's plane
 
     @classmethod
-    def of(cls, backend: Backend, depth: Plane) -> tuple["Surface", list[Step]]:
+    def of(
+        cls, backend: Backend, depth: Plane, tiles: Plane = None, scale: int = 1
+    ) -> tuple["Surface", list[Step]]:
+        """With `tiles` of output pixels, only the cells in the active ones are described."""
         planes = [backend.plane(depth.shape) for _ in range(4)]
-        return cls(depth, *planes), [backend.bind(describe, depth.shape, depth, *planes)]
+        return cls(depth, *planes), [
+            backend.bind(describe, depth.shape, depth, *planes, tiles=tiles, scale=scale)
+        ]

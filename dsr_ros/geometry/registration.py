@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, Step
-from dsr_ros.compute.common import NAN
+from dsr_ros.compute.backend import Backend
+from dsr_ros.compute.common import NAN, fill
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane
+from dsr_ros.compute.memory import Allocator, Step
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import splatting
 from dsr_ros.geometry.camera import Camera
@@ -21,8 +22,15 @@ _LARGEST_PATCH = 8  # source pixels; what a pose stretches further is not drawn
 class Registration:
     """The `steps` from the depth image `values` to `cells`, on the grid of `rig.coarse(scale)`."""
 
-    def __init__(self, backend: Backend, rig: Rig, scale: int, values: Plane) -> None:
-        self.backend, self.scale = backend, scale
+    def __init__(
+        self,
+        backend: Backend,
+        rig: Rig,
+        scale: int,
+        values: Plane,
+        scratch: Allocator | None = None,
+    ) -> None:
+        self.backend, self.scale, self.scratch = backend, scale, scratch or backend
         target = rig.coarse(scale)
         self.sensor = Sensor.of(backend, values, rig.radial)
         self.cells = Cells.blank(backend, target.shape)
@@ -37,7 +45,7 @@ class Registration:
                 DeviceCamera.of(backend, target, rays=False),
                 pose=backend.plane((3, 4)),
                 numbers=backend.plane((1, 4)),
-                layers=backend.plane((splatting.LAYERS * target.height, target.width), NAN),
+                layers=self.scratch.plane((splatting.LAYERS * target.height, target.width), NAN),
             )
             self.steps = self._drawing(self.canvas)
         self.update(rig)
@@ -76,9 +84,9 @@ class Registration:
     def _drawing(self, canvas: splatting.Canvas) -> list[Step]:
         backend, sensor, cells, layers = self.backend, self.sensor, self.cells, canvas.layers
         source, target = sensor.values.shape, cells.depth.shape
-        inverse, drawn = backend.plane(source, NAN), backend.plane(target, NAN)
+        inverse, drawn = self.scratch.plane(source, NAN), self.scratch.plane(target, NAN)
         return [
-            backend.bind(splatting.clear, layers.shape, layers),
+            backend.bind(fill, layers.shape, layers, NAN),
             backend.bind(splatting.invert, source, sensor, inverse),
             backend.bind(splatting.draw_readings, source, inverse, canvas),
             backend.bind(splatting.draw_gaps, source, sensor, inverse, canvas),

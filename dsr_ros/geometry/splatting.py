@@ -46,12 +46,6 @@ class Canvas(NamedTuple):
 
 
 @kernel
-def clear(y: int, x: int, layers: Plane) -> None:
-    if anywhere(known(load(layers, y, x))):
-        store(layers, y, x, NAN)
-
-
-@kernel
 def invert(y: int, x: int, sensor: Sensor, inverse: Plane) -> None:
     z = mend(sensor, y, x, reading(sensor, y, x))
     store(inverse, y, x, where(z > 0, 1 / z, NAN))

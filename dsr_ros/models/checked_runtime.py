@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dsr_ros.compute.backend import Step, round_up
+from dsr_ros.compute.memory import Allocator, Step, Tensor, round_up
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import Name, stem
 from dsr_ros.models.runtime import Runtime
@@ -22,8 +22,10 @@ class CheckedRuntime(Runtime):
         self.name, self.model, self.backend = runtime.name, runtime.model, runtime.backend
         self._runtime, self._reference = runtime, reference
 
-    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
-        step = self._runtime.bind(name, inputs, output)
+    def bind(
+        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+    ) -> Step:
+        step = self._runtime.bind(name, inputs, output, scratch)
         arrays = [*inputs, output]
         before = [array.copy() for array in arrays]
         error = self._error(name, arrays, step)
@@ -41,18 +43,19 @@ class CheckedRuntime(Runtime):
 
         The inputs are random zeros and ones, which suit features and masks alike.
         """
-        heights = [array.shape[2] for array in arrays]
+        heights = [len(array) for array in arrays]
         unit = max(heights) // math.gcd(*heights)
         graph, rng = self.model.graph(name), np.random.default_rng(0)
         rows = min(round_up(_ROWS + graph.halo, math.lcm(graph.multiple, unit)), max(heights))
-        bands = [array[:, :, -(array.shape[2] * rows // max(heights)) :] for array in arrays]
-        *inputs, expected = (self._reference.backend.dense(band.shape) for band in bands)
+        bands = [array[-(len(array) * rows // max(heights)) :] for array in arrays]
+        host = self._reference.backend
+        *inputs, expected = (host.dense(band.shape) for band in bands)
         for band, values in zip(bands, inputs, strict=False):
             values[...] = rng.random(values.shape) < 0.7
             band[...] = self.backend.xp.asarray(values)
         step()
-        self._reference.bind(name, inputs, expected)()
-        cut = math.ceil(graph.halo * expected.shape[2] / rows) if rows < max(heights) else 0
-        found, expected = bands[-1].get()[0, :, cut:], expected[0, :, cut:]
-        size = np.linalg.norm(expected, axis=(1, 2))
-        return float(np.max(np.linalg.norm(found - expected, axis=(1, 2)) / (size + size.mean())))
+        self._reference.bind(name, inputs, expected, host)()
+        cut = math.ceil(graph.halo * len(expected) / rows) if rows < max(heights) else 0
+        found, expected = bands[-1].get()[cut:], expected[cut:]
+        size = np.linalg.norm(expected, axis=(0, 1))
+        return float(np.max(np.linalg.norm(found - expected, axis=(0, 1)) / (size + size.mean())))

@@ -4,51 +4,15 @@ import hashlib
 import logging
 import os
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import onnx
 
 from dsr_ros.errors import DsrError
 from dsr_ros.files import replacing
 
 _WORKSPACE = 1 << 30
 _DIGEST = hashlib.sha256().digest_size
-
-
-def specialise(graph: bytes, shapes: Sequence[Sequence[int]], half: bool) -> bytes:
-    """The graph for inputs of fixed shapes; with `half`, in FP16 between FP32 ends."""
-    model = onnx.load_from_string(graph)
-    body = model.graph
-    for port, shape in zip(body.input, shapes, strict=True):
-        for dimension, size in zip(port.type.tensor_type.shape.dim, shape, strict=True):
-            dimension.dim_value = size
-    for dimension in body.output[0].type.tensor_type.shape.dim:
-        dimension.Clear()
-    if half:
-        inner = {port.name: f"{port.name}_half" for port in (*body.input, *body.output)}
-        weights = {tensor.name for tensor in body.initializer}  # FP16 already, behind casts
-        for node in [node for node in body.node if weights.intersection(node.input)]:
-            inner[node.output[0]] = node.input[0]
-            body.node.remove(node)
-        for names in (names for node in body.node for names in (node.input, node.output)):
-            names[:] = [inner.get(name, name) for name in names]
-        cast, kinds = onnx.helper.make_node, onnx.TensorProto
-        for node in body.node:
-            if node.op_type == "Cast" and node.attribute[0].i == kinds.FLOAT:
-                node.attribute[0].i = kinds.FLOAT16
-        for port in body.input:
-            body.node.insert(0, cast("Cast", [port.name], [inner[port.name]], to=kinds.FLOAT16))
-        for port in body.output:
-            body.node.append(cast("Cast", [inner[port.name]], [port.name], to=kinds.FLOAT))
-    return model.SerializeToString()
-
-
-def ports(graph: bytes) -> list[str]:
-    """The names of a graph's inputs, and then of its output."""
-    body = onnx.load_from_string(graph).graph
-    return [port.name for port in (*body.input, *body.output)]
 
 
 class Engines:

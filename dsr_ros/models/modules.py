@@ -32,6 +32,9 @@ class Network(nn.Module):
     def focus(self, stage: int | None) -> None:
         """Stop after one stage and train that alone; with None, run and train all."""
 
+    def widen(self, channels: Sequence[int]) -> None:
+        """Take inputs with these numbers of channels, and ignore those that are added."""
+
 
 def _attach(parent: nn.Module, dotted_name: str, module: nn.Module) -> None:
     *path, leaf = dotted_name.split(".")
@@ -46,6 +49,7 @@ class Wired(Network):
     """A U-Net that is defined as a list of layers."""
 
     half_precision = True
+    input_names: Sequence[str]
 
     def __init__(self, layers: list[Layer], blocks: Sequence[int], least_reach: int) -> None:
         super().__init__()
@@ -59,6 +63,12 @@ class Wired(Network):
             _attach(self, layer.name, conv)
         for parameter in self.get_submodule(layers[-1].name).parameters():
             parameter.data *= 0.1
+
+    def widen(self, channels: Sequence[int]) -> None:
+        counts = dict(zip(self.input_names, channels, strict=False))
+        for layer in (layer for layer in self.layers if layer.source in counts):
+            weight = self.get_parameter(f"{layer.name}.weight")
+            weight.data = fn.pad(weight.data, [0] * 5 + [counts[layer.source] - layer.inputs])
 
     def run(self, tensors: dict[str, Tensor], tiles: Tensor | None = None) -> Tensor:
         """With `tiles`, every layer's result is zero outside them."""
@@ -81,6 +91,8 @@ class Wired(Network):
 class Cleaner(Wired):
     """The layers of `cleaner.wiring`."""
 
+    input_names = cleaner.INPUTS
+
     def __init__(self, widths: Sequence[int], blocks: Sequence[int]) -> None:
         super().__init__(cleaner.wiring(widths, blocks), blocks, least_reach=2)
 
@@ -98,6 +110,8 @@ class Cleaner(Wired):
 
 class Progressive(Wired):
     """The layers of `progressive.wiring`."""
+
+    input_names = progressive.INPUTS
 
     def __init__(self, scale: int, widths: Sequence[int], blocks: Sequence[int]) -> None:
         super().__init__(progressive.wiring(scale, widths, blocks), blocks, max(scale, 2))

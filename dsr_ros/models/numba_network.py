@@ -3,67 +3,111 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from dsr_ros.compute import winograd
-from dsr_ros.compute.backend import Shape, Step, round_up
-from dsr_ros.compute.convolution import Ending, Filters, direct
+from dsr_ros.compute import convolution, winograd
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane
-from dsr_ros.compute.quads import EVERYWHERE, QUAD, Cover, Quads, all_quads, select
-from dsr_ros.compute.tensors import BLOCK, Tensor, clear, pack, unpack
+from dsr_ros.compute.memory import Allocator, Shape, Step, flat, round_up
+from dsr_ros.compute.products import Ending, Filters, blocks_at_once
+from dsr_ros.compute.quads import BLOCK, EVERYWHERE, VALUES, Cover, Quads, select
 from dsr_ros.models.layers import Layer
 
 _QUADS_PER_JOB, _JOBS_PER_THREAD = 12, 24  # at least; and at most
 
 
-def suits_winograd(layer: Layer) -> bool:
-    return (layer.side, layer.stride, layer.zoom) == (3, 1, 1) and layer.inputs <= winograd.WIDEST
+class _Tensor(NamedTuple):
+    plane: Plane
+    size: Shape
 
 
 class Network:
-    """Builds `steps`. With `tiles`, every layer's result is zero where they are not above zero.
+    """Builds `steps`. With `tiles`, every layer's result is zero where they are not above zero."""
 
-    No layer writes there, and what an earlier run left there is cleared first.
-    """
-
-    def __init__(self, backend: CpuBackend, tiles: Plane = None) -> None:
-        self.backend, self.tiles = backend, tiles
+    def __init__(self, backend: CpuBackend, memory: Allocator, tiles: Plane = None) -> None:
+        self.backend, self.memory, self.tiles = backend, memory, tiles
         self.steps: list[Step] = []
-        self._active: dict[Shape, Quads] = {}
-        self._stale: dict[Shape, Quads] = {}
-        self._spare: dict[tuple[int, Shape], list[Tensor]] = defaultdict(list)
+        self._lists: dict[Shape, Quads] = {}
+        self._spare: dict[tuple[int, Shape], list[_Tensor]] = defaultdict(list)
 
-    def add(
-        self, layers: Sequence[Layer], weights: dict, inputs: dict[str, Tensor], output: Tensor
-    ) -> None:
-        """Raises ValueError or KeyError if the weights or the sizes do not fit the layers."""
-        tensors, weights = dict(inputs), dict(weights)
+    def add(self, layers: Sequence[Layer], weights: dict, inputs: dict, output: np.ndarray) -> None:
+        """Raises ValueError or KeyError if the weights or the sizes do not fit the layers.
+
+        The last layer is 1x1. It writes only the active pixels of `output`.
+        """
+        tensors = {name: _Tensor(flat(each), each.shape[:2]) for name, each in inputs.items()}
         last_use = {name: layer for layer in layers for name in (layer.source, layer.addend)}
+        weights = dict(weights)
         for layer in layers:
             source, addend = tensors[layer.source], tensors.get(layer.addend)
             own = [weights.pop(f"{layer.name}.{kind}").astype("f4") for kind in ("weight", "bias")]
             size, rest = np.divmod(source.size, layer.stride)
             if [each.shape for each in own] != [layer.filters, (layer.outputs,)] or rest.any():
                 raise ValueError(f"the layer {layer.name} does not fit")
-            if source.block == 1 and (layer.padding or (size % QUAD).any()):
-                source = self._packed(source)
+            if layer.inputs > winograd.WIDEST:
+                raise ValueError(f"the layer {layer.name} has over {winograd.WIDEST} inputs")
+            if layer is layers[-1]:
+                filters = self._direct(own, 1, _in_quad(layer))
+                self._run(convolution.leave, source.size, source.plane, filters, flat(output))
+                break
             if addend and layer.addend != layer.source and last_use[layer.addend] is layer:
                 self._give(addend)  # so the sum is made in its place
             result = tensors[layer.name] = self._take(layer.outputs, *(size * layer.zoom).tolist())
-            self._convolve(layer, own, source, addend, result)
+            self._convolve(layer, own, source, addend, result, entering=layer.source in inputs)
             if last_use[layer.source] is layer and layer.source not in inputs:
                 self._give(source)
         if weights:
             raise ValueError(f"it has no layer for {min(weights)}")
-        self._run(unpack, output.height, result, output, self._cover(output.size))
 
-    def _run(self, function: object, jobs: int, *args: object) -> None:
-        self.steps.append(self.backend.bind_jobs(function, jobs, *args))
+    def _convolve(
+        self,
+        layer: Layer,
+        own: list,
+        source: _Tensor,
+        addend: _Tensor | None,
+        result: _Tensor,
+        entering: bool,
+    ) -> None:
+        blocks = blocks_at_once(result.plane.shape[1] // VALUES)
+        zeros = np.broadcast_to(self.backend.dense(result.plane.shape[1:]), result.plane.shape)
+        least = 0.0 if layer.relu else -math.inf
+        ending = Ending(result.plane, addend.plane if addend else zeros, least)
+        if entering:
+            channels = source.plane.shape[1] // source.size[1]
+            y, x, channel = _terms(layer)
+            along = x * channels + channel
+            filters = self._direct(own, blocks, y * source.plane.shape[1] + along)
+            window_taps = y[None] * convolution.WINDOW_PITCH + along
+            view = convolution.Input(source.plane, channels, layer.side, layer.padding, window_taps)
+            function = convolution.entering(blocks, layer.stride, channels)
+            self._run(function, result.size, view, filters, ending)
+        elif layer.side == 3:
+            filters = self._filters(*winograd.transformed(*_in_rows(own, blocks), blocks))
+            function = winograd.convolving(blocks, round_up(layer.inputs, 8 * BLOCK) // BLOCK)
+            self._run(function, result.size, source.plane, filters, ending)
+        else:
+            function = (convolution.doubling if layer.zoom > 1 else convolution.halving)(blocks)
+            filters = self._direct(own, blocks, _in_quad(layer))
+            other = self._quads(source.size)
+            self._run(function, result.size, other, source.plane, filters, ending)
 
-    def _jobs(self, quads: Quads) -> int:
-        return min(math.ceil(len(quads) / _QUADS_PER_JOB), self.backend.threads * _JOBS_PER_THREAD)
+    def _run(self, function: object, size: Shape, *args: object) -> None:
+        quads = self._quads(size)
+        jobs = math.ceil(quads.inside.size / _QUADS_PER_JOB)
+        jobs = min(jobs, self.backend.threads * _JOBS_PER_THREAD)
+        self.steps.append(self.backend.bind_jobs(function, jobs, quads, *args))
+
+    def _quads(self, size: Shape) -> Quads:
+        if size not in self._lists:
+            quads = self._lists[size] = Quads.empty(size)
+            selecting = self.backend.bind_jobs(select, 1, self._cover(size), quads)
+            if self.tiles is None:
+                selecting()
+            else:
+                self.steps.append(selecting)
+        return self._lists[size]
 
     def _cover(self, size: Shape) -> Cover:
         if self.tiles is None:
@@ -73,59 +117,42 @@ class Network:
             raise ValueError(f"{self.tiles.shape} tiles do not divide {size} pixels")
         return Cover(self.tiles, shift)
 
-    def _quads(self, size: Shape) -> Quads:
-        if size not in self._active:
-            active = self._active[size] = all_quads(size)
-            if self.tiles is not None:
-                stale = self._stale[size] = active.copy()
-                self._run(select, 1, self._cover(size), active.copy(), active, stale)
-        return self._active[size]
+    def _take(self, channels: int, height: int, width: int) -> _Tensor:
+        """The last tensor of its kind that was given back, or else a new one."""
+        values, size = math.ceil(channels / BLOCK) * VALUES, (height, width)
+        if spare := self._spare[values, size]:
+            return spare.pop()
+        return _Tensor(self.memory.dense((len(self._quads(size).members), values)), size)
 
-    def _packed(self, planar: Tensor) -> Tensor:
-        blocked = Tensor.blocked(self.backend, planar.channels, *planar.size)
-        self._run(pack, planar.height, planar, blocked, self._cover(planar.size))
-        return blocked
+    def _give(self, tensor: _Tensor) -> None:
+        self._spare[tensor.plane.shape[1], tensor.size].append(tensor)
 
-    def _take(self, channels: int, height: int, width: int) -> Tensor:
-        """A blocked tensor: the last that was given back, or else a new one."""
-        room, size = round_up(channels, BLOCK), (height, width)
-        if spare := self._spare[room, size]:
-            return spare.pop()._replace(channels=channels)
-        tensor = Tensor.blocked(self.backend, channels, *size)
-        if self.tiles is not None:
-            self._run(clear, self._jobs(self._quads(size)), tensor, self._stale[size])
-        return tensor
-
-    def _give(self, tensor: Tensor) -> None:
-        self._spare[round_up(tensor.channels, BLOCK), tensor.size].append(tensor)
-
-    def _convolve(
-        self, layer: Layer, own: list, source: Tensor, addend: Tensor | None, result: Tensor
-    ) -> None:
-        lacking, side = (0, -result.channels % BLOCK), layer.side
-        bias = np.pad(own[1], lacking).reshape(-1, BLOCK)
-        weights = np.pad(own[0], [lacking, (0, 0), (0, 0), (0, 0)])
-        weights = weights.reshape(*bias.shape, -1, side, side)
-        least = 0.0 if layer.relu else -math.inf
-        ending = Ending(bias, (addend or result).plane, int(bool(addend)), least, result)
-        quads = self._quads((result.height // layer.zoom, result.width // layer.zoom))
-        if suits_winograd(layer):
-            filters = self._filters(*winograd.transformed(weights))
-            self._run(winograd.convolve, self._jobs(quads), quads, source, filters, ending)
-            return
-        y, x, channel = np.indices((side, side, source.channels)).reshape(3, -1)
-        (block, lane), pitch = np.divmod(channel, source.block), source.plane.strides[0] // 4
-        taps = (block * source.rows + y - layer.padding) * pitch
-        taps += (x - layer.padding) * source.block + lane
-        filters = self._filters(weights.transpose(0, 3, 4, 2, 1).reshape(len(bias), -1), taps)
-        lines = np.empty((1, 0), np.int64)
-        if source.block == 1:  # in more rows at once than the processor foresees
-            rows = np.arange(QUAD) * layer.stride * pitch
-            lines = np.unique(np.add.outer(rows, taps) // BLOCK * BLOCK)[None]
-        spacings = layer.stride, layer.stride * source.block, layer.zoom
-        self._run(direct, self._jobs(quads), quads, source.plane, lines, filters, ending, *spacings)
+    def _direct(self, own: list, blocks: int, taps: np.ndarray) -> Filters:
+        weights, bias = _in_rows(own, blocks)
+        terms = weights.transpose(0, 3, 4, 2, 1).reshape(len(bias), -1)
+        return self._filters(np.hstack([bias, terms]), taps)
 
     def _filters(self, rows: np.ndarray, taps: np.ndarray) -> Filters:
         aligned = self.backend.dense(rows.shape)
         aligned[...] = rows
         return Filters(aligned, taps[None])
+
+
+def _in_rows(own: list, blocks: int) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and biases, with their outputs in rows of whole blocks."""
+    weights, bias = own
+    lacking = 0, -len(bias) % BLOCK
+    bias = np.pad(bias, lacking).reshape(-1, blocks * BLOCK)
+    padded = np.pad(weights, [lacking, (0, 0), (0, 0), (0, 0)])
+    return padded.reshape(*bias.shape, *weights.shape[1:]), bias
+
+
+def _terms(layer: Layer) -> np.ndarray:
+    """Each term's row, column and channel."""
+    return np.indices((layer.side, layer.side, layer.inputs)).reshape(3, -1)
+
+
+def _in_quad(layer: Layer) -> np.ndarray:
+    """The taps of a layer of 1x1 or 2x2."""
+    y, x, channel = _terms(layer)
+    return channel // BLOCK * VALUES + (2 * y + x) * BLOCK + channel % BLOCK

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import safetensors.numpy
 
-from dsr_ros.compute.backend import Step
-from dsr_ros.compute.tensors import Tensor
+from dsr_ros.compute.memory import Allocator, Step, Tensor, flat
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import DESCRIPTION, Name, stem
-from dsr_ros.models.numba_network import Network, suits_winograd
+from dsr_ros.models.numba_network import Network
 from dsr_ros.models.progressive import INPUTS
 from dsr_ros.models.runtime import CpuRuntime
 
@@ -18,14 +16,15 @@ from dsr_ros.models.runtime import CpuRuntime
 class NumbaRuntime(CpuRuntime):
     library = "Numba"
 
-    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
+    def bind(
+        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+    ) -> Step:
         weights = safetensors.numpy.load(self.model.read(name, "safetensors"))
-        network = Network(self.backend, *(tiles[0, 0] for tiles in inputs[len(INPUTS) :]))
+        network = Network(self.backend, scratch, *map(flat, inputs[len(INPUTS) :]))
         try:
             layers = self.model.wiring(name)
             names = INPUTS if len(inputs) > 1 else [layers[0].source]
-            tensors = dict(zip(names, map(Tensor.planar, inputs), strict=False))
-            network.add(layers, weights, tensors, Tensor.planar(output))
+            network.add(layers, weights, dict(zip(names, inputs, strict=False)), output)
         except (ValueError, TypeError, KeyError) as error:
             path = self.model.folder / DESCRIPTION
             raise DsrError(f"{path} does not describe {stem(name)}.safetensors: {error}") from error
@@ -36,5 +35,9 @@ class NumbaRuntime(CpuRuntime):
         for layer in self.model.wiring(scale):
             share = pixels[layer.source] / layer.stride**2
             pixels[layer.name] = share * layer.zoom**2
-            total += share * math.prod(layer.filters) / (4 if suits_winograd(layer) else 1)
+            total += (
+                share
+                * math.prod(layer.filters)
+                / (4 if layer.side == 3 and layer.source not in INPUTS else 1)
+            )
         return total

@@ -3,12 +3,9 @@
 import ctypes
 import os
 from collections.abc import Sequence
-from typing import Any
 from weakref import WeakSet
 
-import numpy as np
-
-from dsr_ros.compute.backend import Step
+from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.models.model import Name
 from dsr_ros.models.runtime import CpuRuntime
 
@@ -27,7 +24,9 @@ os.register_at_fork(after_in_child=_keep_sessions)
 class OnnxRuntime(CpuRuntime):
     library = "ONNX Runtime"
 
-    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
+    def bind(
+        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+    ) -> Step:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -37,20 +36,20 @@ class OnnxRuntime(CpuRuntime):
         options.enable_mem_pattern = False  # it would take a second arena on frame two
         options.add_session_config_entry("session.force_spinning_stop", "1")  # kernels run next
         for index, array in enumerate(inputs):  # known shapes let additions fuse
-            options.add_free_dimension_override_by_name(f"height{index}", array.shape[2])
-            options.add_free_dimension_override_by_name(f"width{index}", array.shape[3])
+            options.add_free_dimension_override_by_name(f"height{index}", array.shape[0])
+            options.add_free_dimension_override_by_name(f"width{index}", array.shape[1])
         graph = self.model.read(name, "onnx")
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         _sessions.add(session)
-        binding = session.io_binding()
-        for bind, ports, arrays in (
-            (binding.bind_input, session.get_inputs(), inputs),
-            (binding.bind_output, session.get_outputs(), [output]),
-        ):
-            for port, array in zip(ports, arrays, strict=True):
-                bind(port.name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        ports = session.get_inputs()
 
-        def step(_keep_alive: Any = (inputs, output)) -> None:
-            session.run_with_iobinding(binding)
+        def step() -> None:
+            planar = (array.transpose(2, 0, 1)[None] for array in inputs)
+            feed = {
+                port.name: each[:, : port.shape[1]]
+                for port, each in zip(ports, planar, strict=True)
+            }
+            [result] = session.run(None, feed)
+            output[...] = result[0].transpose(1, 2, 0)
 
         return step

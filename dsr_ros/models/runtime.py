@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
-from dsr_ros.compute.backend import Backend, Step
+from dsr_ros.compute.backend import Backend
 from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.models.model import Model, Name
 
 
@@ -15,8 +15,10 @@ class Runtime(ABC):
     backend: Backend
 
     @abstractmethod
-    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
-        """A step that runs one of the model's networks on these float32 arrays of the backend."""
+    def bind(
+        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+    ) -> Step:
+        """A step that runs one of the model's networks. It may keep what it needs in `scratch`."""
 
     def multiplications(self, scale: int) -> float:
         """How many the network takes for each output pixel."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dsr_ros.compute.backend import Step
 from dsr_ros.compute.cuda import CudaBackend
+from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.errors import DsrError
-from dsr_ros.models.engines import Engines, ports, specialise
+from dsr_ros.models.engines import Engines
 from dsr_ros.models.model import Model, Name
 from dsr_ros.models.runtime import Runtime
+from dsr_ros.models.specialise import ports, specialise
 
 
 class TensorRtRuntime(Runtime):
@@ -26,9 +27,11 @@ class TensorRtRuntime(Runtime):
         self._user_managed = trt.ExecutionContextAllocationStrategy.USER_MANAGED
         self._capturable = True
 
-    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
-        shapes, half = [array.shape for array in inputs], self.model.graph(name).half_precision
-        graph = specialise(self.model.read(name, "onnx"), shapes, half)
+    def bind(
+        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+    ) -> Step:
+        half = self.model.graph(name).half_precision
+        graph = specialise(self.model.read(name, "onnx"), inputs, output, half)
         engine = self._engines.get(graph, self._loader.deserialize_cuda_engine)
         context = engine.create_execution_context(self._user_managed)  # RTX allows no other
         if context is None:

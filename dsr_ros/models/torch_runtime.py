@@ -6,8 +6,8 @@ from weakref import WeakSet
 
 import torch
 
-from dsr_ros.compute.backend import Step
 from dsr_ros.compute.cuda import CudaBackend, garbage_kept
+from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import Model, Name
 from dsr_ros.models.modules import load
@@ -25,12 +25,17 @@ class TorchRuntime(Runtime):
         self._stream = torch.cuda.ExternalStream(backend.stream.ptr, backend.device.id)
         self._networks: WeakSet[Step] = WeakSet()
 
-    def bind(self, name: Name, inputs: Sequence[Any], output: Any) -> Step:
+    def bind(
+        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+    ) -> Step:
         dtype = torch.float16 if self.model.graph(name).half_precision else torch.float32
         layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}
         with torch.cuda.stream(self._stream):
-            *sources, target = map(torch.from_dlpack, [*inputs, output])
-            network = load(self.model, name).to(target.device, **layout)
+            tensors = map(torch.from_dlpack, [*inputs, output])
+            *sources, target = (tensor[None].permute(0, 3, 1, 2) for tensor in tensors)
+            network = load(self.model, name)
+            network.widen([source.shape[1] for source in sources])
+            network.to(target.device, **layout)
 
         def step() -> None:
             exact = torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False)

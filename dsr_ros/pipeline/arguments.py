@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, Shape
+from dsr_ros.compute.backend import Backend
+from dsr_ros.compute.memory import Shape
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Camera, Rig
 from dsr_ros.geometry.alignment import check_color

@@ -7,7 +7,8 @@ is within a few times the roughness: the size that such differences usually have
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import Backend, Shape, Step, kernel, round_up
+from dsr_ros.compute.backend import Backend, kernel
+from dsr_ros.compute.channels import store_channels
 from dsr_ros.compute.common import NAN, log, otherwise, squash
 from dsr_ros.compute.lanes import (
     Plane,
@@ -22,6 +23,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Allocator, Shape, Step, Tensor, flat, round_up
 from dsr_ros.models.cleaner import INPUT_CHANNELS, SPACINGS
 from dsr_ros.pipeline.blocks import SAMPLES, between_corners, grids, sample_place
 
@@ -152,38 +154,37 @@ def band(finer: Plane, coarser: Plane, y: int, x: int) -> Vec:
 
 
 @kernel
-def store_band(tensor: Plane, row: int, x: int, value: Vec, gain: Vec) -> None:
-    store(tensor, row, x, otherwise(value * gain, 0))
+def bend(inverse: Plane, y: int, x: int, dy: int, dx: int, gain: Vec) -> Vec:
+    return otherwise(4 * squash(second_difference(inverse, y, x, dy, dx) * gain, 5.0), 0)
 
 
 @kernel
-def features(y: int, x: int, levels: Levels, unit: Plane, tensor: Plane, rows: int) -> None:
-    """What the cleaner sees, one channel under the other. In a hole, all but the first are 0."""
+def features(y: int, x: int, levels: Levels, unit: Plane, tensor: Plane) -> None:
+    """What the cleaner sees. In a hole, all channels but the first are 0."""
     centre = load(levels.read, y, x)
     gain = 1 / roughness_at(unit, y, x, centre)
-    store(tensor, y, x, where(known(centre), 0, 1))
-    store(tensor, y + rows, x, where(known(centre), -0.5 * log(TYPICAL * centre * gain), 0))
-    for axis in range(2):
-        bend = second_difference(levels.read, y, x, axis, 1 - axis) * gain
-        store(tensor, y + (2 + axis) * rows, x, otherwise(4 * squash(bend, 5.0), 0))
-    store_band(tensor, y + 4 * rows, x, band(levels.read, levels.after_1, y, x), 3 * gain)
-    store_band(tensor, y + 5 * rows, x, band(levels.after_1, levels.after_2, y, x), 3 * gain)
-    store_band(tensor, y + 6 * rows, x, band(levels.after_2, levels.after_4, y, x), 3 * gain)
-    store_band(tensor, y + 7 * rows, x, band(levels.after_4, levels.after_8, y, x), 2 * gain)
-    store_band(tensor, y + 8 * rows, x, band(levels.after_8, levels.after_16, y, x), gain)
-    store_band(tensor, y + 9 * rows, x, band(levels.after_16, levels.after_32, y, x), gain)
+    channels = (
+        where(known(centre), 0, 1),
+        where(known(centre), -0.5 * log(TYPICAL * centre * gain), 0),
+        bend(levels.read, y, x, 0, 1, gain),
+        bend(levels.read, y, x, 1, 0, gain),
+        otherwise(band(levels.read, levels.after_1, y, x) * (3 * gain), 0),
+        otherwise(band(levels.after_1, levels.after_2, y, x) * (3 * gain), 0),
+        otherwise(band(levels.after_2, levels.after_4, y, x) * (3 * gain), 0),
+        otherwise(band(levels.after_4, levels.after_8, y, x) * (2 * gain), 0),
+        otherwise(band(levels.after_8, levels.after_16, y, x) * gain, 0),
+        otherwise(band(levels.after_16, levels.after_32, y, x) * gain, 0),
+    )
+    store_channels(tensor, y, x, channels)
 
 
 class Bands:
-    """Write 1/z to `levels.read`, and run `steps`."""
+    """Write 1/z to `levels.read`, and run `steps`. Of the levels, `after_2` outlasts `scratch`."""
 
-    def __init__(self, backend: Backend, shape: Shape) -> None:
-        def plane() -> Plane:
-            padded = backend.plane((shape[0] + 2 * REACH, shape[1] + 2 * REACH), NAN)
-            return padded[REACH:-REACH, REACH:-REACH]
-
-        self.backend, self.shape = backend, shape
-        self.levels = Levels(*(plane() for _ in Levels._fields))
+    def __init__(self, backend: Backend, shape: Shape, scratch: Allocator | None = None) -> None:
+        self.backend, self.shape, self.scratch = backend, shape, scratch or backend
+        sources = (backend if name == "after_2" else self.scratch for name in Levels._fields)
+        self.levels = Levels(*(source.plane(shape, NAN, reach=REACH) for source in sources))
         blocks, corners = grids(shape)
         self.unit, sums = (
             backend.plane(corners),
@@ -200,11 +201,8 @@ class Bands:
                 backend.bind(smooth, shape, source, own, spacing, result),
             ]
 
-    def tensor(self, multiple: int) -> tuple[Plane, Step]:
-        """The cleaner's input, (1, C, H, W), and the step that fills it."""
-        height, width = (round_up(side, multiple) for side in self.shape)
-        tensor = self.backend.dense((1, INPUT_CHANNELS, height, width))
-        plane = tensor.reshape(-1, width)  # the padding is written too, as a hole
-        return tensor, self.backend.bind(
-            features, (height, width), self.levels, self.unit, plane, height
-        )
+    def tensor(self, multiple: int) -> tuple[Tensor, Step]:
+        """The cleaner's input, and the step that fills it. Its padding is written as a hole."""
+        shape = round_up(self.shape[0], multiple), round_up(self.shape[1], multiple)
+        tensor = self.scratch.features(shape, INPUT_CHANNELS)
+        return tensor, self.backend.bind(features, shape, self.levels, self.unit, flat(tensor))

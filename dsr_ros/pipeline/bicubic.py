@@ -1,9 +1,12 @@
 """What the published networks see: depth enlarged bicubically, from 0 to 1, and maybe RGB."""
 
 from dsr_ros.compute.backend import kernel
-from dsr_ros.compute.common import NAN, locate, locate_row, otherwise
+from dsr_ros.compute.channels import store_channels
+from dsr_ros.compute.common import NAN, locate, locate_row, otherwise, own_cell
 from dsr_ros.compute.lanes import Plane, Vec, known, load, load_cells, splat, store, where
 from dsr_ros.geometry.domain import LEVELS
+
+_PER_LEVEL = 1 / 255
 
 
 @kernel
@@ -38,19 +41,19 @@ def enlarge(y: int, x: int, depth: Plane, scale: int, tensor: Plane) -> None:
 
 
 @kernel
-def restore_rgb(
-    y: int, x: int, luma: Plane, cb: Plane, cr: Plane, tensor: Plane, rows: int
+def join_rgb(
+    y: int, x: int, depth: Plane, luma: Plane, cb: Plane, cr: Plane, tensor: Plane
 ) -> None:
     grey = load(luma, y, x)
     r = grey + load(cr, y, x)
     b = grey + load(cb, y, x)
-    store(tensor, y + rows, x, r * (1.0 / 255))
-    store(tensor, y + 2 * rows, x, (grey - 0.299 * r - 0.114 * b) * (1 / (0.587 * 255)))
-    store(tensor, y + 3 * rows, x, b * (1.0 / 255))
+    g = (grey - 0.299 * r - 0.114 * b) * (1 / 0.587)
+    store_channels(
+        tensor, y, x, (load(depth, y, x), r * _PER_LEVEL, g * _PER_LEVEL, b * _PER_LEVEL)
+    )
 
 
 @kernel
 def take(y: int, x: int, tensor: Plane, depth: Plane, scale: int, result: Plane) -> None:
-    cx, offset, _ = locate(x, scale)
-    valid = known(load_cells(depth, y // scale, cx, offset))
+    valid = known(own_cell(depth, y, x, scale))
     store(result, y, x, where(valid, load(tensor, y, x) * LEVELS, NAN))

@@ -1,8 +1,9 @@
 """Statistics that vary slowly: sampled in blocks of cells, and kept at the blocks' corners."""
 
-from dsr_ros.compute.backend import Shape, kernel
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import locate, locate_row
 from dsr_ros.compute.lanes import Plane, Vec, columns, load_cells, minimum
+from dsr_ros.compute.memory import Shape
 
 BLOCK, SAMPLES = 16, 4  # cells, and samples, along a block's side
 

@@ -1,12 +1,13 @@
 """Stage: take the sensor's noise out of the cells, and say how large it was."""
 
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
-from dsr_ros.compute.backend import Step, kernel
-from dsr_ros.compute.common import NAN, clamp, exp, locate
-from dsr_ros.compute.lanes import Plane, Vec, load, load_cells, maximum, minimum, store
+from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.channels import load_halved
+from dsr_ros.compute.common import NAN, clamp, exp
+from dsr_ros.compute.lanes import Plane, load, maximum, minimum, store
+from dsr_ros.compute.memory import Step, flat
 from dsr_ros.errors import DsrError
 from dsr_ros.models import cleaner
 from dsr_ros.models.cleaner import ERROR, FINEST_GATE, GATES, NOISE, RESIDUAL
@@ -26,13 +27,6 @@ def checked_smoothing(value: Any) -> float:
     return float(value)
 
 
-class Answer(NamedTuple):
-    """The cleaner's output: its channels one under the other, each `rows` high."""
-
-    tensor: Plane
-    rows: int
-
-
 class Strength(NamedTuple):
     smoothing: float
     believable: float  # noise, as a share of the range, at which only half of it is removed
@@ -44,16 +38,10 @@ def invert(y: int, x: int, plane: Plane, inverse: Plane) -> None:
 
 
 @kernel
-def shared_value(answer: Answer, y: int, x: int, channel: int) -> Vec:
-    first, offset, _ = locate(x, 2)
-    return load_cells(answer.tensor, channel * answer.rows + y // 2, first, offset)
-
-
-@kernel
 def correct(
     y: int,
     x: int,
-    answer: Answer,
+    answer: Plane,
     levels: Levels,
     units: Plane,
     strength: Strength,
@@ -63,22 +51,22 @@ def correct(
     read = load(levels.read, y, x)
     unit = roughness_at(units, y, x, read)
     rough = maximum(unit - LEAST * read, 0)  # so that a perfect surface stays perfect
-    change = rough * own_value(answer.tensor, y, x, RESIDUAL, answer.rows)
-    finest = own_value(answer.tensor, y, x, FINEST_GATE, answer.rows)
+    change = rough * own_value(answer, y, x, RESIDUAL)
+    finest = own_value(answer, y, x, FINEST_GATE)
     change -= finest * band(levels.read, levels.after_1, y, x)
-    change -= shared_value(answer, y, x, GATES) * band(levels.after_1, levels.after_2, y, x)
-    change -= shared_value(answer, y, x, GATES + 1) * band(levels.after_2, levels.after_4, y, x)
-    change -= shared_value(answer, y, x, GATES + 2) * band(levels.after_4, levels.after_8, y, x)
-    change -= shared_value(answer, y, x, GATES + 3) * band(levels.after_8, levels.after_16, y, x)
-    change -= shared_value(answer, y, x, GATES + 4) * band(levels.after_16, levels.after_32, y, x)
-    noise = unit * exp(clamp(shared_value(answer, y, x, NOISE), -5, 3))
+    change -= load_halved(answer, y, x, GATES) * band(levels.after_1, levels.after_2, y, x)
+    change -= load_halved(answer, y, x, GATES + 1) * band(levels.after_2, levels.after_4, y, x)
+    change -= load_halved(answer, y, x, GATES + 2) * band(levels.after_4, levels.after_8, y, x)
+    change -= load_halved(answer, y, x, GATES + 3) * band(levels.after_8, levels.after_16, y, x)
+    change -= load_halved(answer, y, x, GATES + 4) * band(levels.after_16, levels.after_32, y, x)
+    noise = unit * exp(clamp(load_halved(answer, y, x, NOISE), -5, 3))
     doubt = noise / (strength.believable * read)
     smoothing = strength.smoothing / (1 + doubt * doubt * doubt * doubt)
     applied = minimum(smoothing, 1)
     change = applied * change - (smoothing - applied) * (
         band(levels.read, levels.after_32, y, x) + change
     )
-    error = unit * exp(clamp(shared_value(answer, y, x, ERROR), -5, 3))
+    error = unit * exp(clamp(load_halved(answer, y, x, ERROR), -5, 3))
     store(cells.inverse, y, x, read + limit_correction(change, noise, read))
     store(cells.noise, y, x, noise)
     store(cells.error, y, x, noise + applied * (error - noise))
@@ -96,21 +84,21 @@ def measure(y: int, x: int, levels: Levels, units: Plane, cells: Estimate) -> No
 
 def clean(frame: Frame) -> list[Step]:
     bind, shape = frame.backend.bind, frame.cells
-    bands = frame.keep("bands", lambda: Bands(frame.backend, shape))
+    bands = frame.keep("bands", lambda: Bands(frame.backend, shape, frame.scratch))
     frame.estimate = Estimate(*(frame.plane(name, shape, NAN) for name in Estimate._fields))
     frame.gentle = bands.levels.after_2
     steps = [bind(invert, shape, frame.coarse, bands.levels.read), *bands.steps]
     if not frame.model.cleaner:
         return [*steps, bind(measure, shape, bands.levels, bands.unit, frame.estimate)]
-    answer, network, frame.spare = frame.keep("cleaner", lambda: _network(frame, bands))
+    answer, network = frame.keep("cleaner", lambda: _network(frame, bands))
     strength = Strength(frame.options.smoothing, max(BELIEVABLE, BELIEVABLE_PER_CELL * min(shape)))
     correcting = bind(correct, shape, answer, bands.levels, bands.unit, strength, frame.estimate)
     return [*steps, *network, correcting]
 
 
-def _network(frame: Frame, bands: Bands) -> tuple[Answer, list[Step], Sequence]:
+def _network(frame: Frame, bands: Bands) -> tuple[Plane, list[Step]]:
     features, feeding = bands.tensor(frame.model.graph(cleaner.NAME).multiple)
-    rows, columns = (side // 2 for side in features.shape[2:])
-    output = frame.backend.dense((1, cleaner.OUTPUT_CHANNELS, rows, columns))
-    convolving = frame.runtime.bind(cleaner.NAME, [features], output)
-    return Answer(output.reshape(-1, columns), rows), [feeding, convolving], (features, output)
+    rows, columns, _ = features.shape
+    output = frame.scratch.features((rows // 2, columns // 2), cleaner.OUTPUT_CHANNELS)
+    convolving = frame.runtime.bind(cleaner.NAME, [features], output, frame.scratch)
+    return flat(output), [feeding, convolving]

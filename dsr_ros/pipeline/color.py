@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import TILE, Backend, Shape, Step, kernel, tile_shape
+from dsr_ros.compute.backend import Backend, kernel
 from dsr_ros.compute.common import clamp, fill
 from dsr_ros.compute.lanes import (
     Plane,
@@ -11,7 +11,7 @@ from dsr_ros.compute.lanes import (
     anywhere,
     columns,
     floor,
-    gather_channel,
+    gather_bytes,
     load,
     load_cells,
     load_channel,
@@ -21,7 +21,9 @@ from dsr_ros.compute.lanes import (
     minimum,
     splat,
     store,
+    where,
 )
+from dsr_ros.compute.memory import Shape, Step
 from dsr_ros.geometry.alignment import UNSEEN, DeviceColorView, color_place
 
 FADE = 48  # past the colour image, its border fades to grey over this many output pixels
@@ -75,13 +77,18 @@ def box_mean(rgb: Plane, view: DeviceColorView, u: Vec, v: Vec) -> tuple[Vec, Ve
     while anywhere(row < v + reach):
         column = floor(u - reach) + 1
         while anywhere(column < u + reach):
-            share = overlap(row, v, side) * overlap(column, u, side)
+            first = overlap(row, v, side) * overlap(column, u, side)
+            second = overlap(row, v, side) * overlap(column + 1, u, side)
+            border = (column < 0) | (column >= view.color.width - 1)  # so both are the same pixel
+            first += where(border, second, 0)
+            second = where(border, 0, second)
             at_y = clamp(row, 0, view.color.height - 1)
             at_x = 3 * clamp(column, 0, view.color.width - 1)
-            r += share * gather_channel(rgb, at_y, at_x, 0)
-            g += share * gather_channel(rgb, at_y, at_x, 1)
-            b += share * gather_channel(rgb, at_y, at_x, 2)
-            column += 1
+            r1, g1, b1, r2, g2, b2 = gather_bytes(rgb, at_y, at_x)
+            r += first * r1 + second * r2
+            g += first * g1 + second * g2
+            b += first * b1 + second * b2
+            column += 2
         row += 1
     per_area = 1 / (side * side)
     return r * per_area, g * per_area, b * per_area
@@ -116,16 +123,11 @@ def cell_mean(fine: Plane, y: int, x: int, scale: int, height: int, width: int) 
 
 
 @kernel
-def shrink(
-    y: int, x: int, fine: Channels, cells: Channels, scale: int, shape: Shape, tiles: Plane
-) -> None:
-    first = x * scale // TILE
-    offset = floor(columns(x) * scale / TILE) - first
-    if anywhere(load_cells(tiles, y * scale // TILE, first, offset) > 0):
-        height, width = shape
-        store(cells.luma, y, x, cell_mean(fine.luma, y, x, scale, height, width))
-        store(cells.cb, y, x, cell_mean(fine.cb, y, x, scale, height, width))
-        store(cells.cr, y, x, cell_mean(fine.cr, y, x, scale, height, width))
+def shrink(y: int, x: int, fine: Channels, cells: Channels, scale: int, shape: Shape) -> None:
+    height, width = shape
+    store(cells.luma, y, x, cell_mean(fine.luma, y, x, scale, height, width))
+    store(cells.cb, y, x, cell_mean(fine.cb, y, x, scale, height, width))
+    store(cells.cr, y, x, cell_mean(fine.cr, y, x, scale, height, width))
 
 
 @dataclass(frozen=True)
@@ -163,9 +165,8 @@ class Color:
             depth, near = (self.fine.luma, 0) if depth is None else (depth, 1)
             steps = [bind(split_mapped, shape, rgb, self.fine, view, depth, near, tiles=tiles)]
         if self.scale > 1:
-            tiles = self.backend.plane(tile_shape(shape), 1) if tiles is None else tiles
-            arguments = self.fine, self.cells, self.scale, shape, tiles
-            steps.append(bind(shrink, self.cells.luma.shape, *arguments))
+            arguments = self.cells.luma.shape, self.fine, self.cells, self.scale, shape
+            steps.append(bind(shrink, *arguments, tiles=tiles, scale=self.scale))
         return steps
 
     def clear(self, tiles: Plane = None) -> list[Step]:

@@ -5,8 +5,8 @@ Everywhere else, a cell's 3x3 readings lie close to a plane, and 1/z is interpol
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import TILE, Backend, Shape, Step, kernel, tile_shape
-from dsr_ros.compute.common import NAN, fill, locate, locate_row, otherwise
+from dsr_ros.compute.backend import TILE, Backend, kernel, tile_shape
+from dsr_ros.compute.common import NAN, fill, locate, locate_row, otherwise, own_cell
 from dsr_ros.compute.lanes import (
     Mask,
     Plane,
@@ -24,6 +24,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Shape, Step
 
 EDGE = 0.01  # a cell is at an edge if a neighbour leaves its plane by this share of the range
 SURROUNDINGS = 3  # output pixels: the radius of the refinement's window
@@ -54,7 +55,8 @@ class Tiles(NamedTuple):
     edges: Plane  # it holds a depth edge
     around_edges: Plane  # it holds a pixel within `SURROUNDINGS` of one
     outlines: Plane  # it holds the outline of a hole
-    color: Plane  # it holds an outline, or it or a tile beside it holds an edge
+    beside_edges: Plane  # it or a tile beside it holds an edge
+    color: Plane  # that, or it holds an outline
 
 
 @kernel
@@ -116,14 +118,16 @@ def fit(y: int, x: int, quadrics: Quadrics, scale: int, width: int, marks: Marks
 
 @kernel
 def collect(y: int, x: int, marks: Marks, tiles: Tiles) -> None:
-    color = outline = otherwise(load(marks.outlines, y, x), 0)
+    outline = otherwise(load(marks.outlines, y, x), 0)
+    beside = splat(0)
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            color = maximum(load(marks.edges, y + dy, x + dx), color)
+            beside = maximum(load(marks.edges, y + dy, x + dx), beside)
     store(tiles.edges, y, x, otherwise(load(marks.edges, y, x), 0))
     store(tiles.around_edges, y, x, otherwise(load(marks.around_edges, y, x), 0))
     store(tiles.outlines, y, x, outline)
-    store(tiles.color, y, x, color)
+    store(tiles.beside_edges, y, x, beside)
+    store(tiles.color, y, x, maximum(beside, outline))
 
 
 @kernel
@@ -140,8 +144,7 @@ def interpolate(quadrics: Quadrics, y: int, x: int, scale: int) -> Vec:
 
 @kernel
 def at_edge(quadrics: Quadrics, y: int, x: int, scale: int) -> Mask:
-    first, offset, _ = locate(x, scale)
-    return load_cells(quadrics.edge, y // scale, first, offset) > 0
+    return known(own_cell(quadrics.edge, y, x, scale))
 
 
 class Edges:

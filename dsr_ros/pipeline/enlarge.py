@@ -1,11 +1,11 @@
 """Stage: from cells to output pixels, by the network at depth edges."""
 
-from dsr_ros.compute.backend import Step, kernel
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import NAN, log
 from dsr_ros.compute.lanes import Plane, load, store, where
+from dsr_ros.compute.memory import Step
 from dsr_ros.geometry.domain import Domain
 from dsr_ros.geometry.readings import Surface
-from dsr_ros.pipeline.clean import invert
 from dsr_ros.pipeline.color import Color
 from dsr_ros.pipeline.edges import Edges, Quadrics, at_edge, interpolate
 from dsr_ros.pipeline.frame import Frame
@@ -23,18 +23,19 @@ def surround(y: int, x: int, quadrics: Quadrics, scale: int, enlarged: Plane) ->
 def enlarge(frame: Frame) -> list[Step]:
     backend, scale, inverse = frame.backend, frame.scale, frame.estimate.inverse
     frame.domain = frame.keep("domain", lambda: Domain(backend, frame.model.domain == "log"))
-    cleaned = frame.plane("cleaned", frame.cells, NAN)
-    depth, entering = frame.keep("working depth", lambda: frame.domain.enter(cleaned))
-    frame.surface, describing = frame.keep("surface", lambda: Surface.of(backend, depth))
-    frame.color = frame.keep("colour", lambda: Color.blank(backend, frame.pixels, scale))
-    frame.depth = frame.enlarged = frame.plane("enlarged", frame.pixels, NAN)
     if frame.model.graphs[scale].edges_only:
         frame.edges = frame.keep("edges", lambda: Edges(backend, inverse, scale, frame.pixels))
+    depth, entering = frame.keep("working depth", lambda: frame.domain.enter(inverse))
+    frame.surface, describing = frame.keep(
+        "surface", lambda: Surface.of(backend, depth, frame.tiles, scale)
+    )
+    frame.color = frame.keep("colour", lambda: Color.blank(backend, frame.pixels, scale))
+    frame.depth = frame.enlarged = frame.plane("enlarged", frame.pixels, NAN)
     network = frame.keep(
         "network",
-        lambda: inference(frame.runtime, frame.surface, frame.color, frame.enlarged, frame.tiles),
+        lambda: inference(frame),
     )
-    steps = [backend.bind(invert, frame.cells, inverse, cleaned), *entering, *describing]
+    steps = [*entering, *describing]
     if not (edges := frame.edges):
         return [*steps, *frame.read_color(frame.color), *network]
     surrounding = backend.bind(
@@ -46,4 +47,4 @@ def enlarge(frame: Frame) -> list[Step]:
         tiles=edges.tiles.around_edges,
     )
     coloring = frame.read_color(frame.color, edges.tiles.color)
-    return [*steps, *edges.steps, *coloring, *network, surrounding]
+    return [*edges.steps, *steps, *coloring, *network, surrounding]

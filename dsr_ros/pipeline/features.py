@@ -1,11 +1,9 @@
-"""What the progressive network sees. No feature depends on the depth's unit or on brightness.
-
-A tensor is a plane with its channels one under the other, each `rows` high.
-"""
+"""What the progressive network sees. No feature depends on the depth's unit or on brightness."""
 
 from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.channels import store_channels
 from dsr_ros.compute.common import extremes, locate, locate_row, log, otherwise, squash
-from dsr_ros.compute.lanes import Plane, Vec, known, load, load_cells, splat, sqrt, store, where
+from dsr_ros.compute.lanes import Plane, Vec, known, load, load_cells, splat, sqrt, where
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.models.progressive import QUIET
 from dsr_ros.pipeline.color import Channels
@@ -23,21 +21,24 @@ def spline(place: Vec, cell: int) -> Vec:
 
 
 @kernel
-def coarse_features(y: int, x: int, depth: Plane, tensor: Plane, rows: int) -> None:
+def coarse_features(y: int, x: int, depth: Plane, tensor: Plane) -> None:
     centre = load(depth, y, x)
     low, high = extremes(depth, y, x)
     unit = 2 / (high - low + QUIET)
     right = otherwise(load(depth, y, x + 1) - centre, 0)
     below = otherwise(load(depth, y + 1, x) - centre, 0)
     size = 1 + 0.4 * log(1 + 5 * (high - low))
-    store(tensor, y, x, where(known(centre), size, 0))
-    store(tensor, y + rows, x, otherwise((2 * centre - low - high) * unit * 0.5, 0))
-    store(tensor, y + 2 * rows, x, otherwise((load(depth, y, x - 1) - centre) * unit, 0))
-    store(tensor, y + 3 * rows, x, otherwise((load(depth, y - 1, x) - centre) * unit, 0))
-    store(tensor, y + 4 * rows, x, otherwise(right * unit, 0))
-    store(tensor, y + 5 * rows, x, otherwise(below * unit, 0))
-    store(tensor, y + 6 * rows, x, 3 * squash(right, NOISY))
-    store(tensor, y + 7 * rows, x, 3 * squash(below, NOISY))
+    channels = (
+        where(known(centre), size, 0),
+        otherwise((2 * centre - low - high) * unit * 0.5, 0),
+        otherwise((load(depth, y, x - 1) - centre) * unit, 0),
+        otherwise((load(depth, y - 1, x) - centre) * unit, 0),
+        otherwise(right * unit, 0),
+        otherwise(below * unit, 0),
+        3 * squash(right, NOISY),
+        3 * squash(below, NOISY),
+    )
+    store_channels(tensor, y, x, channels)
 
 
 @kernel
@@ -57,7 +58,6 @@ def fine_features(
     cells: Channels,
     scale: int,
     tensor: Plane,
-    rows: int,
 ) -> None:
     """Three guesses at a pixel's depth from its 3x3 cells, and the colour's edges.
 
@@ -96,10 +96,13 @@ def fine_features(
     mean = z * share
     variance = abs(square - (a * a + b * b + c * c) * share) * share
     covariance = ((mean * a - za) * a + (mean * b - zb) * b + (mean * c - zc) * c) * share * share
-    store(tensor, y, x, mean * unit)
-    store(tensor, y + rows, x, (like_z / likeness - mean) * unit)
-    store(tensor, y + 2 * rows, x, 4 * squash(covariance / (variance + COLOR_NOISE) * unit, 3.0))
-    store(tensor, y + 3 * rows, x, 2 * squash(sqrt(variance), COLOR_EDGE))
-    store(tensor, y + 4 * rows, x, 2 * squash(a * share, COLOR_EDGE))
-    store(tensor, y + 5 * rows, x, where(known(centre), contrast(fine, y, x, 0, 1), 0))
-    store(tensor, y + 6 * rows, x, where(known(centre), contrast(fine, y, x, 1, 0), 0))
+    channels = (
+        mean * unit,
+        (like_z / likeness - mean) * unit,
+        4 * squash(covariance / (variance + COLOR_NOISE) * unit, 3.0),
+        2 * squash(sqrt(variance), COLOR_EDGE),
+        2 * squash(a * share, COLOR_EDGE),
+        where(known(centre), contrast(fine, y, x, 0, 1), 0),
+        where(known(centre), contrast(fine, y, x, 1, 0), 0),
+    )
+    store_channels(tensor, y, x, channels)

@@ -7,7 +7,7 @@ speckles that both history and colour contradict.
 from functools import partial
 
 from dsr_ros.compute import common
-from dsr_ros.compute.backend import Step, kernel
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import INF, NAN, otherwise
 from dsr_ros.compute.lanes import (
     Mask,
@@ -20,6 +20,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Step
 from dsr_ros.pipeline.color import Channels, Color
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.recall import Past, Readings, Recall, contradicts, usable

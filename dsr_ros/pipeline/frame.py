@@ -1,14 +1,17 @@
 """What the stages hand on to each other, and the memory that they keep between frames."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, Shape, Step
+from dsr_ros.compute.backend import Backend
+from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane
+from dsr_ros.compute.memory import Allocator, Shape, Step
+from dsr_ros.compute.scratch import Scratch
 from dsr_ros.geometry import Rig
 from dsr_ros.geometry.domain import Domain
 from dsr_ros.geometry.projection import DeviceCamera
@@ -58,6 +61,7 @@ class Workspace:
     def __init__(self, runtime: Runtime, rig: Rig, dtype: np.dtype) -> None:
         self.runtime, self.rig = runtime, rig
         self.transfer = Transfer(runtime.backend, rig, dtype)
+        self.chunks: list[np.ndarray] = []  # of the scratch memory
         self._kept: dict[str, Any] = {}
         self._memories: dict[str, Memory] = {}
         self._followers: list[Callable[[Rig], None]] = []
@@ -67,6 +71,13 @@ class Workspace:
         if name not in self._kept:
             self._kept[name] = make()
         return self._kept[name]
+
+    def scratch(self, stage: str) -> Allocator:
+        """On the CPU, the stages share their temporary memory."""
+        backend = self.runtime.backend
+        if not isinstance(backend, CpuBackend):
+            return backend
+        return self.keep(f"scratch of {stage}", lambda: Scratch(backend, self.chunks))
 
     def follow(self, name: str, make: Callable[[Rig], T], update: Callable[[T, Rig], None]) -> T:
         """`keep` something that depends on the calibration, and `update` it when that changes."""
@@ -108,12 +119,12 @@ class Frame:
     A cell is a pixel of the coarse grid: the output's camera at 1/scale of its size.
     """
 
+    scratch: Allocator  # for what the present stage needs only while it runs
     sensor: Sensor  # the depth image
     coarse: Plane  # depth for each cell, in the input's unit; NaN where there is none
     blocked: Plane  # above zero in cells where something is out of range: they are never filled
     filled: Plane  # above zero in cells whose depth was not measured
     estimate: Estimate  # the cells, cleaned and fused
-    spare: Sequence = ()  # dense arrays of finite values that later stages may overwrite
     gentle: Plane  # 1/z with only its finest grain smoothed away
     motion: Plane = None  # the 3x4 pose from this frame to the last, if history is on
     motion_found: Plane = None  # 1x1: 1 if that pose can be trusted, else 0
@@ -140,6 +151,17 @@ class Frame:
     def tiles(self) -> Plane:
         """The tiles of output pixels that hold a depth edge; None for all."""
         return self.edges.tiles.edges if self.edges else None
+
+    @property
+    def beside_tiles(self) -> Plane:
+        """`tiles`, and those beside them."""
+        return self.edges.tiles.beside_edges if self.edges else None
+
+    @property
+    def detail(self) -> Plane:
+        """How far each cell's readings leave their plane. Where it is NaN, the pixels are
+        interpolated in the end, so the stages from `enlarge` to `guard` may skip them."""
+        return self.edges.quadrics.edge if self.edges else self.surface.plane_residual
 
     @property
     def camera(self) -> DeviceCamera:

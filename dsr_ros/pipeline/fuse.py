@@ -7,10 +7,11 @@ new is detail that does not count, so it keeps its whole height over the surface
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import Backend, Shape, Step, kernel
+from dsr_ros.compute.backend import Backend, kernel
 from dsr_ros.compute.common import NAN, clamp, fill, otherwise
 from dsr_ros.compute.lanes import (
     Plane,
+    anywhere,
     floor,
     gather,
     known,
@@ -23,6 +24,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Allocator, Shape, Step
 from dsr_ros.geometry.projection import DeviceCamera, in_image, reproject
 from dsr_ros.pipeline.blocks import SAMPLES, between_corners, grids, sample_place
 from dsr_ros.pipeline.frame import Estimate, Frame
@@ -57,6 +59,9 @@ def look_back(
 ) -> None:
     """How many noises nearer each cell's history is than its reading."""
     now = load(cells.inverse, y, x)
+    if not anywhere(known(now)):
+        store(difference.inverse, y, x, NAN)
+        return
     column, row, predicted = reproject(camera, pose, camera, y, x, now)
     seen = in_image(camera, column, row, 0.5) & (load_one(trusted, 0, 0) > 0)
     row = where(seen, clamp(row, 0, camera.height - 1.001), 0)
@@ -128,11 +133,17 @@ def blend(
 
 class History:
     def __init__(
-        self, backend: Backend, camera: DeviceCamera, cells: Estimate, gentle: Plane
+        self,
+        backend: Backend,
+        camera: DeviceCamera,
+        cells: Estimate,
+        gentle: Plane,
+        scratch: Allocator | None = None,
     ) -> None:
         shape, bind = cells.inverse.shape, backend.bind
         self.past, difference = (
-            Track(*(backend.plane(shape, start) for start in (NAN, 0, NAN))) for _ in range(2)
+            Track(*(source.plane(shape, start) for start in (NAN, 0, NAN)))
+            for source in (backend, scratch or backend)
         )
         self.motion = motion = Motion(backend, camera, cells, self.past.inverse)
         self._forget = bind(fill, shape, self.past.inverse, NAN)
@@ -156,7 +167,8 @@ def fuse(frame: Frame) -> list[Step]:
     if not frame.options.temporal:
         return []
     history = frame.remember(
-        "history", lambda: History(frame.backend, frame.camera, frame.estimate, frame.gentle)
+        "history",
+        lambda: History(frame.backend, frame.camera, frame.estimate, frame.gentle, frame.scratch),
     )
     frame.motion, frame.motion_found = history.motion.pose, history.motion.trusted
     return history.steps

@@ -11,12 +11,13 @@ that colour has argued away still keeps its middle.
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import Step, kernel
-from dsr_ros.compute.common import INF, clamp, locate, locate_row, otherwise
+from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.common import INF, clamp, locate, locate_row, otherwise, own_cell
 from dsr_ros.compute.lanes import (
     Plane,
     Vec,
     anywhere,
+    known,
     load,
     load_cells,
     maximum,
@@ -25,6 +26,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Step
 from dsr_ros.pipeline.color import Channels, color_distance
 from dsr_ros.pipeline.frame import Frame
 from dsr_ros.pipeline.snap import JUMP, Pixels
@@ -51,6 +53,7 @@ def limit_correction(change: Vec, noise: Vec, inverse: Vec) -> Vec:
 class Readings(NamedTuple):
     """For each cell, in the working domain."""
 
+    edge: Plane
     depth: Plane
     slope_x: Plane
     slope_y: Plane
@@ -61,6 +64,8 @@ class Readings(NamedTuple):
 
 @kernel
 def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result: Plane) -> None:
+    if not anywhere(known(own_cell(cells.edge, y, x, scale))):
+        return
     row, v = locate_row(y, scale)
     first, offset, u = locate(x, scale)
     centre = load_cells(cells.depth, row, first, offset)
@@ -111,13 +116,34 @@ def guard(frame: Frame) -> list[Step]:
         return []
     bind, surface, kinds = frame.backend.bind, frame.surface, frame.plane("kinds", frame.cells)
     cells = Readings(
-        surface.depth, surface.slope_x, surface.slope_y, frame.thickness, kinds, frame.color.cells
+        frame.detail,
+        surface.depth,
+        surface.slope_x,
+        surface.slope_y,
+        frame.thickness,
+        kinds,
+        frame.color.cells,
     )
     pixels = Pixels(frame.depth, frame.scale, *frame.pixels)
-    edge, result = frame.edges.quadrics.edge, frame.depth
     return [
-        bind(classify, frame.cells, frame.estimate, edge, surface.depth, pixels, kinds),
         bind(
-            protect, frame.pixels, cells, frame.color.fine, frame.scale, result, tiles=frame.tiles
+            classify,
+            frame.cells,
+            frame.estimate,
+            frame.detail,
+            surface.depth,
+            pixels,
+            kinds,
+            tiles=frame.beside_tiles,
+            scale=frame.scale,
+        ),
+        bind(
+            protect,
+            frame.pixels,
+            cells,
+            frame.color.fine,
+            frame.scale,
+            frame.depth,
+            tiles=frame.tiles,
         ),
     ]

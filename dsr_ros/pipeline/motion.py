@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, Step, kernel
+from dsr_ros.compute.backend import Backend, kernel
 from dsr_ros.compute.common import NAN, clamp, otherwise
 from dsr_ros.compute.lanes import (
     Plane,
@@ -17,6 +17,7 @@ from dsr_ros.compute.lanes import (
     columns,
     floor,
     gather,
+    gather_pair,
     known,
     load,
     load_one,
@@ -24,6 +25,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Step
 from dsr_ros.geometry.projection import DeviceCamera, in_image, move, project, ray_at, upload
 from dsr_ros.pipeline.frame import Estimate
 
@@ -84,10 +86,10 @@ def sample(
 def bilinear(plane: Plane, row: Vec, column: Vec) -> Vec:
     top = floor(row)
     left = floor(column)
-    upper = gather(plane, top, left)
-    upper += (gather(plane, top, left + 1) - upper) * (column - left)
-    lower = gather(plane, top + 1, left)
-    lower += (gather(plane, top + 1, left + 1) - lower) * (column - left)
+    upper, upper_right = gather_pair(plane, top, left)
+    lower, lower_right = gather_pair(plane, top + 1, left)
+    upper += (upper_right - upper) * (column - left)
+    lower += (lower_right - lower) * (column - left)
     return upper + (lower - upper) * (row - top)
 
 

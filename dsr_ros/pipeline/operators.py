@@ -2,25 +2,25 @@
 
 A's weights are worked out afresh in each pass, which is faster than reading 48 of them from
 memory. Only active pixels (those whose `depth_gain` is known) change and have rows in A. P links
-them to all four neighbours, so that a slope pulls on both sides. Every vector but the iterate is
-zero elsewhere.
+them to all four neighbours, so that a slope pulls on both sides. The direction is zero
+elsewhere. All the rest may hold anything there, which must never reach an active pixel.
 """
 
 from typing import NamedTuple
 
 from dsr_ros.compute.backend import kernel
-from dsr_ros.compute.common import LOG2E, NAN, locate, otherwise, weight
+from dsr_ros.compute.common import LOG2E, NAN, otherwise, own_cell
 from dsr_ros.compute.lanes import (
     Plane,
     Vec,
     anywhere,
     known,
     load,
-    load_cells,
     load_one,
     maximum,
     splat,
     store,
+    weight,
     where,
 )
 
@@ -43,10 +43,9 @@ class Window(NamedTuple):
 class System(NamedTuple):
     """H's weights, and the half of H v that `forward` hands to `backward`."""
 
-    own: Plane
+    own: Plane  # which `backward` then overwrites with the preconditioned residual
     shared: Plane
-    across: Plane  # l2 W
-    down: Plane
+    anchor: Plane  # the iterate that W is taken from; NaN in holes
     affinity: float  # l1
     variation: float  # l2
     huber: float
@@ -75,14 +74,13 @@ def gain(total: Vec, squares: Vec, count: Vec, least: float, factor: float) -> V
 
 
 @kernel
-def begin(y: int, x: int, window: Window, choice: Choice, iterate: Plane, direction: Plane) -> None:
+def begin(
+    y: int, x: int, window: Window, choice: Choice, iterate: Plane, direction: Plane, shared: Plane
+) -> None:
     """Choose the active pixels and measure their windows' spreads."""
     d = load(window.start, y, x)
     g = load(window.guide, y, x)
-    cx, offset, _ = locate(x, choice.scale)
-    active = known(d) & (
-        load_cells(choice.plane_residual, y // choice.scale, cx, offset) >= choice.least
-    )
+    active = known(d) & (own_cell(choice.plane_residual, y, x, choice.scale) >= choice.least)
     result = splat(NAN)
     if anywhere(active):
         count = sum_d = sum_g = square_d = square_g = splat(0)
@@ -108,6 +106,7 @@ def begin(y: int, x: int, window: Window, choice: Choice, iterate: Plane, direct
     store(window.depth_gain, y, x, result)
     store(iterate, y, x, otherwise(d, 0))
     store(direction, y, x, 0)
+    store(shared, y, x, 0)
 
 
 @kernel
@@ -125,44 +124,41 @@ def difference(vector: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
 
 
 @kernel
-def forward(y: int, x: int, window: Window, system: System, vector: Plane, reweight: int) -> Vec:
-    """The first half of H v, in `own` and `shared`; returns v'H v.
+def link(system: System, y: int, x: int, side: int) -> tuple[Vec, int, int]:
+    """l2 W towards one of the four neighbours, and where that is."""
+    dy = (side - 1) * (1 - side % 2)
+    dx = (side - 2) * (side % 2)
+    step = maximum(system.huber, abs(difference(system.anchor, y, x, dy, dx)))
+    return otherwise(system.variation / step, 0), dy, dx
 
-    With `reweight`, v is the iterate, and `across` and `down` get l2 W from it.
-    """
+
+@kernel
+def forward(y: int, x: int, window: Window, system: System, vector: Plane) -> Vec:
+    """The first half of (H - I) v, in `own` and `shared`; returns v'H v."""
     a = load(window.depth_gain, y, x)
-    row = row_sum = norm = wx = wy = curvature = splat(0)
-    if anywhere(known(a)):
-        b = load(window.guide_gain, y, x)
-        for dy in range(RADIUS + 1):  # opposite neighbours together, which keeps the CPU busier
-            for dx in range(-RADIUS if dy else 1, RADIUS + 1):
+    if not anywhere(known(a)):
+        return splat(0)
+    b = load(window.guide_gain, y, x)
+    row = row_sum = pull = splat(0)
+    for dy in range(-RADIUS, RADIUS + 1):
+        part = part_sum = splat(0)
+        for dx in range(-RADIUS, RADIUS + 1):
+            if dx or dy:
                 w = affinity(window, y, x, dy, dx, a, b)
-                w_opposite = affinity(window, y, x, -dy, -dx, a, b)
-                row_sum += w + w_opposite
-                part = w * difference(vector, y, x, dy, dx)
-                row -= part + w_opposite * difference(vector, y, x, -dy, -dx)
-        norm = 1 / (row_sum + LONELY)
-        row *= norm
-    linked_x = known(a) | known(load(window.depth_gain, y, x + 1))
-    linked_y = known(a) | known(load(window.depth_gain, y + 1, x))
-    if anywhere(linked_x | linked_y):
-        px = difference(vector, y, x, 0, 1)
-        py = difference(vector, y, x, 1, 0)
-        wx = load(system.across, y, x)
-        wy = load(system.down, y, x)
-        if reweight:
-            both_x = known(difference(window.start, y, x, 0, 1))
-            both_y = known(difference(window.start, y, x, 1, 0))
-            wx = where(linked_x & both_x, system.variation / maximum(abs(px), system.huber), 0)
-            wy = where(linked_y & both_y, system.variation / maximum(abs(py), system.huber), 0)
-        v = load(vector, y, x)
-        curvature = v * v + 2 * system.affinity * row * row + wx * px * px + wy * py * py
-    if reweight or anywhere(known(a)):
-        store(system.own, y, x, 2 * system.affinity * row * norm * row_sum)
-        store(system.shared, y, x, 2 * system.affinity * row * norm)
-        store(system.across, y, x, wx)
-        store(system.down, y, x, wy)
-    return curvature
+                part_sum += w
+                part += w * difference(vector, y, x, dy, dx)
+        row -= part
+        row_sum += part_sum
+    for side in range(4):
+        w, down, across = link(system, y, x, side)
+        pull -= w * difference(vector, y, x, down, across)
+    norm = 1 / (row_sum + LONELY)
+    row *= norm
+    shared = where(known(a), 2 * system.affinity * row * norm, 0)
+    store(system.own, y, x, shared * row_sum + pull)
+    store(system.shared, y, x, shared)
+    v = load(vector, y, x)
+    return where(known(a), v * (v + pull) + 2 * system.affinity * row * row, 0)
 
 
 @kernel
@@ -176,13 +172,10 @@ def column(window: Window, shared: Plane, y: int, x: int, dy: int, dx: int) -> V
 @kernel
 def diagonal(system: System, y: int, x: int) -> Vec:
     """The preconditioner: H's diagonal, less the squares in A's columns."""
-    links = (
-        load(system.across, y, x)
-        + load(system.across, y, x - 1)
-        + load(system.down, y, x)
-        + load(system.down, y - 1, x)
-    )
-    return links + (1 + 2 * system.affinity)
+    total = splat(1 + 2 * system.affinity)
+    for side in range(4):
+        total += link(system, y, x, side)[0]
+    return total
 
 
 @kernel
@@ -204,41 +197,33 @@ def backward(
 ) -> Vec:
     """Finish H v and take it from the residual, or with `restart` from D0; returns r'z."""
     active = known(load(window.depth_gain, y, x))
-    result = splat(0)
-    if anywhere(active):
-        product = load(system.own, y, x)
-        for dy in range(RADIUS + 1):
-            for dx in range(-RADIUS if dy else 1, RADIUS + 1):
-                part = column(window, system.shared, y, x, dy, dx)
-                product -= part + column(window, system.shared, y, x, -dy, -dx)
-        product -= load(system.across, y, x) * difference(vector, y, x, 0, 1)
-        product -= load(system.across, y, x - 1) * difference(vector, y, x, 0, -1)
-        product -= load(system.down, y, x) * difference(vector, y, x, 1, 0)
-        product -= load(system.down, y - 1, x) * difference(vector, y, x, -1, 0)
-        v = load(vector, y, x)
-        r = load(window.start, y, x) - v - product
-        if not restart:
-            r = load(residual, y, x) - ratio(length) * (v + product)
-        r = where(active, r, 0)
-        store(residual, y, x, r)
-        result = r * r / diagonal(system, y, x)
-    return result
+    if not anywhere(active):
+        return splat(0)
+    product = load(system.own, y, x)
+    for dy in range(-RADIUS, RADIUS + 1):
+        part = splat(0)
+        for dx in range(-RADIUS, RADIUS + 1):
+            if dx or dy:
+                part += column(window, system.shared, y, x, dy, dx)
+        product -= part
+    v = load(vector, y, x)
+    r = load(window.start, y, x) - v - product
+    if not restart:
+        r = load(residual, y, x) - ratio(length) * (v + product)
+    r = where(active, r, 0)
+    z = r / diagonal(system, y, x)
+    store(residual, y, x, r)
+    store(system.own, y, x, z)
+    return r * z
 
 
 @kernel
 def update_direction(
-    y: int,
-    x: int,
-    window: Window,
-    system: System,
-    residual: Plane,
-    direction: Plane,
-    conjugacy: Fraction,
+    y: int, x: int, window: Window, system: System, direction: Plane, conjugacy: Fraction
 ) -> None:
     """The next direction to search in."""
     if anywhere(known(load(window.depth_gain, y, x))):
-        z = load(residual, y, x) / diagonal(system, y, x)
-        store(direction, y, x, z + ratio(conjugacy) * load(direction, y, x))
+        store(direction, y, x, load(system.own, y, x) + ratio(conjugacy) * load(direction, y, x))
 
 
 @kernel
@@ -246,3 +231,8 @@ def advance(y: int, x: int, iterate: Plane, direction: Plane, length: Fraction) 
     step = load(direction, y, x)
     if anywhere(abs(step) > 0):
         store(iterate, y, x, load(iterate, y, x) + ratio(length) * step)
+
+
+@kernel
+def reweight(y: int, x: int, start: Plane, iterate: Plane, anchor: Plane) -> None:
+    store(anchor, y, x, where(known(load(start, y, x)), load(iterate, y, x), NAN))

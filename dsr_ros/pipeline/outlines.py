@@ -45,6 +45,12 @@ def trim(
     backed = ((u > 0) & left) | ((u < 0) & right)  # by readings on the cell's other side
     backed = backed & known(load_cells(inverse, row - step, first, offset))
     backed = backed & known(load_cells(inverse, row, first, offset))
+    total = splat(0)
+    for dy in range(-1, 2):
+        for dx in range(-1, 2):
+            total += load_cells(inverse, row + dy, first + dx, offset)
+    if not anywhere(backed & ~known(total)):
+        return
     to_own = color_distance(fine, y, x, cells, row, first, offset) + TEXTURE
     share = sides = splat(0)
     for dy in range(-1, 2):

@@ -1,8 +1,9 @@
 """Stage: write depth in the input's unit and type, and each cell's expected error."""
 
-from dsr_ros.compute.backend import Step, kernel
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import exp
-from dsr_ros.compute.lanes import Plane, known, load, maximum, splat, sqrt, store, where
+from dsr_ros.compute.lanes import Plane, anywhere, known, load, maximum, splat, sqrt, store, where
+from dsr_ros.compute.memory import Step
 from dsr_ros.pipeline.edges import Quadrics, at_edge, interpolate
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.outlines import trim
@@ -21,7 +22,8 @@ def write_surfaces(y: int, x: int, quadrics: Quadrics, scale: int, out: Plane) -
 @kernel
 def write_edges(y: int, x: int, quadrics: Quadrics, scale: int, depth: Plane, out: Plane) -> None:
     edge = at_edge(quadrics, y, x, scale)
-    store(out, y, x, where(edge, exp(0.01 * load(depth, y, x)), load(out, y, x)))
+    if anywhere(edge):
+        store(out, y, x, where(edge, exp(0.01 * load(depth, y, x)), load(out, y, x)))
 
 
 @kernel

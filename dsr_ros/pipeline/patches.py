@@ -3,12 +3,10 @@
 import math
 from itertools import pairwise, product
 
-from dsr_ros.compute.backend import TILE, Step, round_up
-from dsr_ros.compute.lanes import Plane
-from dsr_ros.geometry.readings import Surface
-from dsr_ros.models.runtime import Runtime
+from dsr_ros.compute.backend import TILE
+from dsr_ros.compute.memory import Step, round_up
 from dsr_ros.pipeline.adapters import ADAPTERS
-from dsr_ros.pipeline.color import Color
+from dsr_ros.pipeline.frame import Frame
 
 _HALOS = 14  # a patch may be this many halos long, so that little work is done twice
 
@@ -24,21 +22,20 @@ def layout(side: int, most: int, multiple: int, halo: int) -> tuple[int, list[tu
     return length, [(at, slice(*ends)) for at, ends in zip(starts, pairwise(cuts), strict=True)]
 
 
-def inference(
-    runtime: Runtime, surface: Surface, color: Color, result: Plane, tiles: Plane = None
-) -> list[Step]:
-    """The steps from coarse depth and colour to the network's depth in `result`, within `tiles`."""
-    model, backend, (height, width) = runtime.model, runtime.backend, result.shape
-    scale = color.scale
+def inference(frame: Frame) -> list[Step]:
+    """The steps from the frame's surface and colour to the network's depth in `frame.enlarged`."""
+    model, backend, scale, (height, width) = frame.model, frame.backend, frame.scale, frame.pixels
     graph = model.graphs[scale]
     grid = math.lcm(graph.multiple, scale, TILE if graph.edges_only else 1), graph.halo
     columns, across = layout(width, math.isqrt(backend.tile_pixels * 4 // 3), *grid)
     rows, down = layout(height, backend.tile_pixels // columns, *grid)
-    adapter = ADAPTERS[model.inputs](backend, surface, color, (rows, columns), tiles)
-    convolutions = runtime.bind(scale, adapter.inputs, adapter.output)
+    adapter = ADAPTERS[model.inputs](
+        backend, frame.scratch, frame.surface, frame.color, (rows, columns), frame.edges
+    )
+    convolutions = frame.runtime.bind(scale, adapter.inputs, adapter.output, frame.scratch)
     steps = list(adapter.prepare)
     for (top, ys), (left, xs) in product(down, across):
         corner, inset = (ys.start, xs.start), (ys.start - top, xs.start - left)
         steps += adapter.feed((top, left))
-        steps += [convolutions, adapter.collect(inset, corner, result[ys, xs])]
+        steps += [convolutions, adapter.collect(inset, corner, frame.enlarged[ys, xs])]
     return steps

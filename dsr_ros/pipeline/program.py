@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dsr_ros.compute.backend import Step
+from dsr_ros.compute.memory import Step
 from dsr_ros.geometry import Rig
 from dsr_ros.models.runtime import Runtime
 from dsr_ros.pipeline.clean import clean
@@ -31,7 +31,11 @@ class Program:
 
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self.frame = Frame(workspace, options)
-        self.stages = {stage.__name__: stage(self.frame) for stage in STAGES}
+        self.stages: dict[str, list[Step]] = {}
+        for stage in STAGES:
+            self.frame.scratch = scratch = workspace.scratch(stage.__name__)
+            steps = stage(self.frame)
+            self.stages[stage.__name__] = [*scratch.steps, *steps] if steps else []
         self.run = workspace.runtime.capture([s for steps in self.stages.values() for s in steps])
 
 

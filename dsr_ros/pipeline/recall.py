@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import Backend, Shape, Step, kernel
+from dsr_ros.compute.backend import Backend, kernel
 from dsr_ros.compute.common import INF, NAN, extremes, fill, otherwise
 from dsr_ros.compute.lanes import (
     Mask,
@@ -19,6 +19,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Shape, Step
 from dsr_ros.geometry.projection import DeviceCamera, nearest_pixel, reproject
 from dsr_ros.pipeline.surroundings import same_surface
 

@@ -1,6 +1,6 @@
 """Stage: the CG-IRLS refinement of Song, Dai and Qin (2016)."""
 
-from dsr_ros.compute.backend import Step
+from dsr_ros.compute.memory import Step
 from dsr_ros.pipeline.frame import Frame
 from dsr_ros.pipeline.solver import Solver
 
@@ -8,12 +8,12 @@ from dsr_ros.pipeline.solver import Solver
 def refine(frame: Frame) -> list[Step]:
     if not (settings := frame.options.refinement):
         return []
-    residual, tiles = frame.surface.plane_residual, None
-    if edges := frame.edges:
-        residual, tiles = edges.quadrics.edge, (edges.tiles.edges, edges.tiles.around_edges)
+    tiles = (frame.tiles, frame.edges.tiles.around_edges) if frame.edges else None
     solver = frame.keep(
         "solver",
-        lambda: Solver(frame.backend, frame.enlarged, residual, frame.scale, tiles, frame.spare),
+        lambda: Solver(
+            frame.backend, frame.enlarged, frame.detail, frame.scale, tiles, frame.scratch
+        ),
     )
     frame.depth = solver.result
     return solver.steps(frame.color.fine.luma if frame.options.guided else frame.enlarged, settings)

@@ -6,8 +6,8 @@ A thin near object that has vanished gets the middle of its cells back.
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import Step, kernel
-from dsr_ros.compute.common import INF, NAN, clamp, locate, locate_row, otherwise
+from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.common import INF, NAN, clamp, locate, locate_row, otherwise, own_cell
 from dsr_ros.compute.lanes import (
     Mask,
     Plane,
@@ -15,6 +15,7 @@ from dsr_ros.compute.lanes import (
     anywhere,
     columns,
     gather,
+    known,
     load,
     load_cells,
     maximum,
@@ -23,6 +24,7 @@ from dsr_ros.compute.lanes import (
     store,
     where,
 )
+from dsr_ros.compute.memory import Step
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.pipeline.frame import Frame
 
@@ -123,8 +125,17 @@ def survey(y: int, x: int, depth: Plane, result: Pixels, reach: Plane, lost: Pla
 
 @kernel
 def clamp_to_surfaces(
-    y: int, x: int, surface: Surface, reach: Plane, lost: Plane, scale: int, result: Plane
+    y: int,
+    x: int,
+    surface: Surface,
+    detail: Plane,
+    reach: Plane,
+    lost: Plane,
+    scale: int,
+    result: Plane,
 ) -> None:
+    if not anywhere(known(own_cell(detail, y, x, scale))):
+        return
     cy, v = locate_row(y, scale)
     cx, offset, u = locate(x, scale)
     centre = load_cells(surface.depth, cy, cx, offset)
@@ -165,8 +176,25 @@ def snap(frame: Frame) -> list[Step]:
     frame.thickness = reach
     pixels, scale = Pixels(result, frame.scale, *frame.pixels), frame.scale
     return [
-        bind(survey, frame.cells, surface.depth, pixels, reach, lost),
         bind(
-            clamp_to_surfaces, frame.pixels, surface, reach, lost, scale, result, tiles=frame.tiles
+            survey,
+            frame.cells,
+            surface.depth,
+            pixels,
+            reach,
+            lost,
+            tiles=frame.beside_tiles,
+            scale=scale,
+        ),
+        bind(
+            clamp_to_surfaces,
+            frame.pixels,
+            surface,
+            frame.detail,
+            reach,
+            lost,
+            scale,
+            result,
+            tiles=frame.tiles,
         ),
     ]

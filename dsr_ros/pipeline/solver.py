@@ -1,13 +1,13 @@
 """The IRLS-CG driver. Step counts are fixed and scalars stay on the device, so it never waits."""
 
-from collections.abc import Sequence
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
-from dsr_ros.compute.backend import Backend, Step
-from dsr_ros.compute.common import NAN, fill
+from dsr_ros.compute.backend import Backend
+from dsr_ros.compute.common import NAN
 from dsr_ros.compute.lanes import Plane
+from dsr_ros.compute.memory import Allocator, Step
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.pipeline.operators import (
     Choice,
@@ -18,6 +18,7 @@ from dsr_ros.pipeline.operators import (
     backward,
     begin,
     forward,
+    reweight,
     update_direction,
 )
 
@@ -27,8 +28,7 @@ class Solver:
 
     `plane_residual`, which is `scale` times coarser, is held against `Refinement.edge`. With
     `tiles`, the first plane must hold every pixel that this lets through, and the second their
-    windows; `result` is written only in the second. It overwrites the `spare` arrays, which
-    saves memory, and needs no more of them than that they are finite.
+    windows; `result` is written only in the second.
     """
 
     def __init__(
@@ -38,24 +38,22 @@ class Solver:
         plane_residual: Plane,
         scale: int,
         tiles: tuple[Plane, Plane] | None = None,
-        spare: Sequence = (),
+        scratch: Allocator | None = None,
     ) -> None:
-        self.backend, self.start, self.plane_residual, self.scale = (
-            backend,
-            start,
-            plane_residual,
-            scale,
+        self.backend, self.start, self.scale = backend, start, scale
+        self.plane_residual, self.tiles = plane_residual, tiles or (None, None)
+        plane, shape = (scratch or backend).plane, start.shape
+        self.gains, self.halves = (plane(shape, NAN), plane(shape)), (plane(shape), plane(shape))
+        self.direction, self.residual, self.result = (
+            plane(shape),
+            plane(shape),
+            backend.plane(shape),
         )
-        self.tiles = tiles or (None, None)
-        plane = partial(backend.plane, start.shape)
-        free = [each for memory in spare for each in backend.planes_in(memory, start.shape)]
 
-        def scratch() -> Plane:
-            return free.pop() if free else plane()
-
-        self.gains, self.links = (plane(NAN), scratch()), (plane(), plane())
-        self.halves = scratch(), scratch()
-        self.result, self.direction, self.residual = plane(), plane(), scratch()
+    @cached_property
+    def anchor(self) -> Plane:
+        """Only later rounds need one. The first takes its weights from the start."""
+        return self.backend.plane(self.start.shape, NAN)
 
     def operator(self, guide: Plane, settings: Refinement) -> tuple[Window, System]:
         gain = self._gain(settings)
@@ -63,11 +61,11 @@ class Solver:
             self.start, guide, *self.gains, settings.depth_spread, settings.color_spread
         )
         weights = gain * settings.affinity, gain * settings.variation, settings.smoothing
-        return window, System(*self.halves, *self.links, *weights)
+        return window, System(*self.halves, self.start, *weights)
 
     def steps(self, guide: Plane, settings: Refinement) -> list[Step]:
         def run(function: object, *args: object, total: Plane = None) -> None:
-            tiles = self.tiles[function in (begin, forward)]  # these two prepare neighbours too
+            tiles = self.tiles[function in (begin, reweight)]  # these two prepare neighbours too
             steps.append(
                 self.backend.bind(function, self.start.shape, *args, total=total, tiles=tiles)
             )
@@ -79,19 +77,20 @@ class Solver:
         window, system = self.operator(guide, settings)
         choice = Choice(self.plane_residual, self.scale, self._gain(settings) * settings.edge)
 
-        run(begin, window, choice, x, p)
-        for _ in range(settings.rounds):
-            run(forward, window, system, x, 1, total=unused)
+        run(begin, window, choice, x, p, system.shared)
+        for later in range(settings.rounds):
+            if later:
+                system = system._replace(anchor=self.anchor)
+                run(reweight, self.start, x, self.anchor)
+            run(forward, window, system, x, total=unused)
             length = Fraction(zero, zero)  # of the last step: r'z over p'H p
             for step in range(settings.steps):
                 rz, curvature = free.pop(), free.pop()
                 run(backward, window, system, p if step else x, r, length, int(step == 0), total=rz)
-                run(update_direction, window, system, r, p, Fraction(rz, length.numerator))
-                run(forward, window, system, p, 0, total=curvature)
+                run(update_direction, window, system, p, Fraction(rz, length.numerator))
+                run(forward, window, system, p, total=curvature)
                 length = Fraction(rz, curvature)
                 run(advance, x, p, length)
-        if self.tiles[0] is not None:
-            run(fill, window.depth_gain, NAN)  # the next frame may leave these tiles out
         return steps
 
     def _gain(self, settings: Refinement) -> float:

@@ -7,7 +7,7 @@ vote, by nearness and by likeness of colour, and in a gap between two surfaces t
 
 from typing import NamedTuple
 
-from dsr_ros.compute.backend import MARGIN, kernel
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import INF, NAN, SQRT2, clamp, otherwise
 from dsr_ros.compute.lanes import (
     Mask,
@@ -24,6 +24,7 @@ from dsr_ros.compute.lanes import (
     sqrt,
     where,
 )
+from dsr_ros.compute.memory import MARGIN
 from dsr_ros.geometry.readings import SAME_SURFACE
 from dsr_ros.pipeline.color import Channels
 from dsr_ros.pipeline.visibility import Sight, could_be

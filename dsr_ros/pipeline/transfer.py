@@ -5,8 +5,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from dsr_ros.compute.backend import ALIGNMENT, MARGIN, MARGIN_ROWS, Backend, round_up
+from dsr_ros.compute.backend import Backend
 from dsr_ros.compute.lanes import Plane
+from dsr_ros.compute.memory import ALIGNMENT, MARGIN, MARGIN_ROWS, round_up
 from dsr_ros.geometry import Rig
 
 

@@ -75,7 +75,7 @@ class Encoder:
         target = np.stack([correction / self.unit, weight, np.log(noise / self.unit)])
         bands = (levels[:-1] - levels[1:]) / self.unit
         return [
-            self.tensor[0].copy(),
+            self.tensor.transpose(2, 0, 1).copy(),
             *(cv2.patchNaNs(t.reshape(len(t), -1), 0).reshape(t.shape) for t in (bands, target)),
         ]
 

@@ -33,19 +33,19 @@ class _Encoder:
         self.rgb = backend.dense((size, 3 * size), 0, np.uint8)
         self.domain = Domain(backend, recipe.domain == "log")
         cells, inverse = Cells.blank(backend, self.raw.shape), backend.plane(self.raw.shape, NAN)
-        depth, entering = self.domain.enter(cells.depth, measure=False)
+        depth, entering = self.domain.enter(inverse, measure=False)
         self.surface, describing = Surface.of(backend, depth)
         color = Color.blank(backend, pixels, scale)
         self.steps = [backend.bind(read, self.raw.shape, Sensor.of(backend, self.raw), cells, 0)]
+        self.steps.append(backend.bind(invert, inverse.shape, cells.depth, inverse))
         self.steps += [*entering, *describing, *color.read(self.rgb)]
-        self.learnt, tiles = depth, None  # the network learns in cells where this is not NaN
+        self.learnt, edges = depth, None  # the network learns in cells where this is not NaN
         if recipe.edges_only:
             edges = Edges(backend, inverse, scale, pixels)
-            self.steps += [backend.bind(invert, inverse.shape, cells.depth, inverse), *edges.steps]
-            self.learnt, tiles = edges.quadrics.edge, edges.tiles.edges
+            self.steps += edges.steps
+            self.learnt = edges.quadrics.edge
         kind = ADAPTERS[ARCHITECTURES[recipe.architecture].inputs]
-        adapter = kind(backend, self.surface, color, pixels, tiles)
-        self.inputs = adapter.inputs
+        self.adapter = adapter = kind(backend, backend, self.surface, color, pixels, edges)
         self.steps += [*adapter.prepare, *adapter.feed((0, 0))]
 
     def __call__(self, pair: crops.Pair, gain: float) -> Sample:
@@ -57,7 +57,7 @@ class _Encoder:
         truth = 100 * np.log(truth) if self.domain.logarithmic else gain * truth
         scale = len(truth) // len(self.raw)
         truth[np.isnan(self.learnt).repeat(scale, 0).repeat(scale, 1)] = np.nan
-        return [*(tensor[0].copy() for tensor in self.inputs), np.stack(self.surface), truth[None]]
+        return [*self.adapter.planar_inputs(), np.stack(self.surface), truth[None]]
 
 
 class EnlargingChunks(Chunks):

@@ -4,9 +4,10 @@ import os
 import subprocess
 import sys
 
-from dsr_ros.compute.backend import MARGIN_ROWS, kernel
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import gather, load, splat, store
+from dsr_ros.compute.memory import MARGIN_ROWS
 
 
 @kernel

@@ -8,12 +8,12 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
+from worlds import spoil
 
 from dsr_ros import DsrError
-from dsr_ros.compute import winograd
 from dsr_ros.compute.backend import TILE
 from dsr_ros.compute.cpu import CpuBackend
-from dsr_ros.compute.tensors import Tensor
+from dsr_ros.compute.scratch import Scratch
 from dsr_ros.models.model import Model
 from dsr_ros.models.numba_network import Network
 from dsr_ros.models.numba_runtime import NumbaRuntime
@@ -26,17 +26,36 @@ def features(scale, height, width):
     return [np.random.default_rng(0).normal(size=shape) for shape in shapes]
 
 
+def fill(tensors, inputs):
+    for tensor, each in zip(tensors, inputs, strict=True):
+        tensor[..., : each.shape[1]] = each[0].transpose(1, 2, 0)
+
+
+def tensors_for(backend, arrays):
+    return [
+        backend.dense((*a.shape[2:], 1))
+        if a.shape[1] == 1
+        else backend.features(a.shape[2:], a.shape[1])
+        for a in arrays
+    ]
+
+
+def planar(tensor):
+    return tensor.transpose(2, 0, 1)[None]
+
+
 def run(runtime, scale, inputs):
     """The output of a second call, so that whatever the first left behind would show."""
-    dense, (height, width) = runtime.backend.dense, inputs[1].shape[2:]
-    arrays = [dense(each.shape, 100) for each in inputs]
-    output = dense((1, 16, height // 2, width // 2), np.nan)
-    step = runtime.bind(scale, arrays, output)
-    step()
-    for array, each in zip(arrays, inputs, strict=True):
-        array[...] = each
-    step()
-    return output
+    backend, (height, width) = runtime.backend, inputs[1].shape[2:]
+    tensors, output = (
+        tensors_for(backend, inputs),
+        backend.dense((height // 2, width // 2, 16), np.nan),
+    )
+    step = runtime.bind(scale, tensors, output, backend)
+    for each in ([each + 100 for each in inputs], inputs):
+        fill(tensors, each)
+        step()
+    return planar(output)
 
 
 def enlarged(tiles, image):
@@ -63,18 +82,17 @@ def bound(layers, inputs, threads, tiles=None):
         spread = layer.inputs**-0.5 / layer.side
         weights[f"{layer.name}.weight"] = rng.normal(0, spread, layer.filters)
         weights[f"{layer.name}.bias"] = rng.normal(size=layer.outputs)
-    arrays = [backend.dense(each.shape) for each in inputs]
-    output = backend.dense(plain(layers, weights, inputs).shape, np.nan)
-    network = Network(backend, tiles)
-    tensors = dict(zip(INPUTS, map(Tensor.planar, arrays), strict=False))
-    network.add(layers, weights, tensors, Tensor.planar(output))
+    shape, memory = plain(layers, weights, inputs).shape, []
+    tensors, output = tensors_for(backend, inputs), backend.dense((*shape[2:], shape[1]), np.nan)
+    network = Network(backend, scratch := Scratch(backend, memory), tiles)
+    network.add(layers, weights, dict(zip(INPUTS, tensors, strict=False)), output)
 
     def call(inputs):
-        for array, each in zip(arrays, inputs, strict=True):
-            array[...] = each
+        fill(tensors, inputs)
+        spoil(scratch)
         for step in network.steps:
             step()
-        return output
+        return planar(output)
 
     return weights, call
 
@@ -113,6 +131,7 @@ def test_one_input_and_a_layer_that_adds_to_its_own_source():
         Layer("down", INPUTS[0], 12, 8, side=2, stride=2),
         Layer("residual", "down", 12, 12, addend="down", relu=True),
         Layer("again", "residual", 12, 12, addend="residual"),
+        Layer("last", "again", 16, 12, side=1),
     ]
     inputs = features(1, 64, 96)[:1]
     weights, call = bound(layers, inputs, 2)
@@ -146,13 +165,12 @@ def test_a_third_input_is_the_tiles():
     assert_close(np.where(enlarged(tiles, output), output, 0), expected)
 
 
-def test_products_are_counted_as_in_training_but_for_winograd(monkeypatch):
+def test_products_are_counted_as_in_training_but_a_quarter_of_winograds():
     model = Model.load("sensor")
-    counted = {scale: graph.multiplications for scale, graph in model.graphs.items()}
-    runtime = NumbaRuntime(model, 1)
-    assert all(n / 4 < runtime.multiplications(scale) < n * 0.6 for scale, n in counted.items())
-    monkeypatch.setattr(winograd, "WIDEST", 0)
-    assert {s: runtime.multiplications(s) for s in counted} == pytest.approx(counted, abs=1)
+    inner = 2 * 9 * (16 * 16 / 4 + 32 * 32 / 16)  # two 3x3 layers at each of two sizes
+    assert (
+        NumbaRuntime(model, 1).multiplications(2) == model.graphs[2].multiplications - inner * 3 / 4
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 from dsr_ros.compute import loader
 from dsr_ros.compute.backend import TILE, kernel, tile_shape
+from dsr_ros.compute.common import fill
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane, load, store
 
@@ -45,6 +46,18 @@ def test_sites_run_once_in_the_tiles_that_are_active_at_the_time(shape, threads)
         active = np.kron(tiles, np.ones((TILE, TILE)))[: shape[0], : shape[1]]
         np.testing.assert_allclose(result, active * (2 * source + 3), rtol=1e-6)
         np.testing.assert_allclose(total, (active * source).sum(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [2, 4, 8, 16])
+def test_a_coarser_step_runs_under_every_active_tile_and_not_far_from_one(scale):
+    backend, shape = CpuBackend(2), (37, 150)
+    tiles = np.zeros(tile_shape(shape, scale), "f4")
+    tiles[1, 2] = tiles[-1, -1] = 1
+    result = backend.plane(shape)
+    backend.bind(fill, shape, result, 1.0, tiles=tiles, scale=scale)()
+    wanted = np.kron(tiles, np.ones((TILE // scale,) * 2))[: shape[0], : shape[1]] > 0
+    assert result[wanted].all()
+    assert result.sum() <= 2 * 16 * TILE // scale
 
 
 def test_a_sum_does_not_depend_on_the_threads():

@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 
 from dsr_ros.compute import common, lanes
 from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.channels import load_halved, store_channels
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import load, store
+from dsr_ros.compute.memory import flat
+from dsr_ros.limits import MAX_SIDE
 
 BACKEND = CpuBackend(2)
 FRAMES = given(st.tuples(st.integers(1, 20), st.integers(1, 70)), st.integers(0, 99))
@@ -34,7 +37,7 @@ def arithmetic(y, x, first, second, rows, result):
     store(result, y + 3 * rows, x, lanes.sqrt(abs(p)) / q - lanes.columns(x))
     store(result, y + 4 * rows, x, common.exp(p))
     store(result, y + 5 * rows, x, lanes.where(lanes.known(p), common.log(abs(p)), p))
-    store(result, y + 6 * rows, x, common.weight(-9 * abs(p)))
+    store(result, y + 6 * rows, x, lanes.weight(-9 * abs(p)))
 
 
 @FRAMES
@@ -61,7 +64,8 @@ def look_up(y, x, plane, rgb, down, across, scale, rows, result):
     row, column = load(down, y, x), load(across, y, x)
     first, offset, _ = common.locate(x, scale)
     store(result, y, x, lanes.gather(plane, row, column))
-    store(result, y + rows, x, lanes.gather_channel(rgb, row, 3 * column, 2))
+    store(result, y + rows, x, lanes.gather_bytes(rgb, row, 3 * column - 3)[5])
+    store(result, y + 5 * rows, x, lanes.gather_pair(plane, row, column - 1)[1])
     store(result, y + 2 * rows, x, lanes.load_channel(rgb, y, 3 * x + 1))
     store(result, y + 3 * rows, x, lanes.load_cells(plane, y, first, offset))
     store(result, y + 4 * rows, x, lanes.load_one(plane, y, 0))
@@ -73,10 +77,51 @@ def test_reading(shape, seed):
     plane, rgb = rng.random(shape, "f4"), BACKEND.dense((*shape, 3), 0, np.uint8)
     rgb[...] = rng.integers(0, 256, rgb.shape)
     at = tuple(rng.integers(0, side, shape) for side in shape)
-    stored = run(look_up, shape, plane, rgb.reshape(shape[0], -1), *at, scale, layers=5)
+    stored = run(look_up, shape, plane, rgb.reshape(shape[0], -1), *at, scale, layers=6)
     cells = plane[:, np.arange(shape[1]) // scale]
-    expected = plane[at], rgb[at][..., 2], rgb[..., 1], cells, plane[:, [0] * shape[1]]
+    expected = plane[at], rgb[at][..., 2], rgb[..., 1], cells, plane[:, [0] * shape[1]], plane[at]
     np.testing.assert_array_equal(stored, expected)
+
+
+@kernel
+def interleave(y, x, plane, tensor):
+    v = load(plane, y, x)
+    store_channels(tensor, y, x, (v, v + 1, v + 2, v + 3, v + 4, v + 5, v + 6, v + 7, v + 8))
+
+
+@FRAMES
+def test_channels_are_written_side_by_side_and_no_further(shape, seed):
+    plane, tensor = np.random.default_rng(seed).random(shape, "f4"), BACKEND.features(shape, 9)
+    tensor.base[...] = -7
+    BACKEND.bind(interleave, shape, BACKEND.constant(plane), flat(tensor))()
+    np.testing.assert_array_equal(tensor, np.dstack([plane + n for n in range(9)] + [0 * plane]))
+    assert np.sum(tensor.base != -7) == tensor.size
+
+
+@kernel
+def spread_channels(y, x, tensor, rows, result):
+    for channel in range(16):
+        store(result, y + channel * rows, x, load_halved(tensor, y, x, channel))
+
+
+@FRAMES
+def test_each_channel_is_read_at_twice_its_size(shape, seed):
+    tensor = np.random.default_rng(seed).random((*np.add(shape, 1) // 2, 16), "f4")
+    padded = np.pad(flat(tensor), [(0, 0), (0, 128)])
+    expected = tensor.repeat(2, 0).repeat(2, 1)[: shape[0], : shape[1]].transpose(2, 0, 1)
+    np.testing.assert_array_equal(run(spread_channels, shape, padded, layers=16), expected)
+
+
+@kernel
+def divide(y, x, scale, rows, result):
+    store(result, y, x, lanes.cell_of(y, scale))
+
+
+@pytest.mark.parametrize("scale", range(1, 17))
+def test_every_row_of_the_largest_image_finds_its_cell(scale):
+    np.testing.assert_array_equal(
+        run(divide, (MAX_SIDE, 1), scale).ravel(), np.arange(MAX_SIDE) // scale
+    )
 
 
 @kernel

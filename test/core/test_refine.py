@@ -79,11 +79,11 @@ class Problem:
         return self.solver.result.astype(float).ravel()
 
     def apply(self, vector):
-        """H v and v'H v, by the kernels, with the weights of the last round solved."""
+        """H v and v'H v, by the kernels, with the weights of the first round."""
         s, bind, r = self.solver, self.backend.bind, self.refinement
         v, total = self.backend.constant(vector.reshape(self.start.shape)), np.zeros((1, 1))
         operator, one = s.operator(self.guide_plane, r), np.ones((1, 1))
-        bind(operators.forward, v.shape, *operator, v, 0, total=total)()
+        bind(operators.forward, v.shape, *operator, v, total=total)()
         s.residual[...] = 0
         args = v, s.residual, operators.Fraction(one, one), 0
         bind(operators.backward, v.shape, *operator, *args, total=np.zeros((1, 1)))()

@@ -158,6 +158,7 @@ def test_a_new_calibration_is_taken_on_in_place(up, settings):
 )
 @pytest.mark.parametrize("sparse", [False, True])
 def test_colour_matches_its_reference(rig, scale, sparse):
+    sparse = sparse and TILE % scale == 0  # tiles hold whole cells
     backend, rng, shape = CpuBackend(), np.random.default_rng(0), rig.output.shape
     rgb = rng.integers(0, 256, (*rig.color.shape, 3), np.uint8)
     transfer, color = Transfer(backend, rig, np.dtype("f4")), Color.blank(backend, shape, scale)

@@ -19,6 +19,10 @@ from cupy_backends.cuda.libs import nvrtc
 
 _DEVICE = Path(__file__).with_name("host_device.h").read_text()
 _COMPILER = "g++", "-std=c++17", "-O1", "-U_FORTIFY_SOURCE", "-Werror=return-type", "-fPIC"
+_INSTRUCTIONS = {
+    'asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value))': "result = to_half(value)",
+    'asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits))': "result = from_half(value)",
+}
 
 sources = set()  # of every kernel that was compiled
 card = {"name": b"host", "multiProcessorCount": 8}
@@ -215,6 +219,9 @@ class RawKernel:
         if "--prec-div=false" in self.options:
             assert "return a / b;" in code
             code = code.replace("return a / b;", "return a * (1 / b);")
+        for ptx, plain in _INSTRUCTIONS.items():
+            assert ptx in code
+            code = code.replace(ptx, plain)
         program = f"{_DEVICE}{code}\nstatic void run_thread() {{ sweep({arguments}); }}"
         self.library = _built(program)
 

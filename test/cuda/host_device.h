@@ -14,6 +14,8 @@
 #define __fdiv_rn(a, b) (float(a) / float(b))
 #define __uint_as_float(bits) __builtin_bit_cast(float, unsigned(bits))
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, float(value))
+#define to_half(value) __builtin_bit_cast(Half, _Float16(value))
+#define from_half(value) __builtin_bit_cast(_Float16, value)
 
 static struct { unsigned x, y; } blockIdx, threadIdx;
 static void** args;

@@ -16,6 +16,7 @@ import onnxruntime
 Strategy = IntEnum("Strategy", "STATIC ON_PROFILE_CHANGE USER_MANAGED", start=0)
 Capability = IntEnum("Capability", {f"SM{n}": n for n in (75, 80, 86, 89, 120)})
 _USER_ALLOCATION, _ALIGNMENT, _MEMORY = 1, 256, 4096
+_TYPES = {"tensor(float)": "f4", "tensor(float16)": "f2"}
 
 
 class Logger(int):
@@ -92,7 +93,9 @@ class Context:
         options.intra_op_num_threads = 1
         self.session, self.has_memory = onnxruntime.InferenceSession(graph, options), has_memory
         [self.output] = self.session.get_outputs()
-        self.shapes = {port.name: port.shape for port in [*self.session.get_inputs(), self.output]}
+        ports = [*self.session.get_inputs(), self.output]
+        self.shapes = {port.name: port.shape for port in ports}
+        self.types = {port.name: np.dtype(_TYPES[port.type]) for port in ports}
         self.arrays, self.has_run = {}, False
 
     def set_device_memory(self, memory, size):
@@ -100,8 +103,9 @@ class Context:
 
     def set_tensor_address(self, name, address):
         if allowed := name in self.shapes and address % _ALIGNMENT == 0:
-            pointer = ctypes.cast(address, ctypes.POINTER(ctypes.c_float))
-            self.arrays[name] = np.ctypeslib.as_array(pointer, self.shapes[name])
+            size = np.prod(self.shapes[name]) * self.types[name].itemsize
+            memory = (ctypes.c_byte * size).from_address(address)
+            self.arrays[name] = np.frombuffer(memory, self.types[name]).reshape(self.shapes[name])
         return allowed
 
     def execute_async_v3(self, stream):

@@ -9,27 +9,30 @@ from onnx.reference import ReferenceEvaluator
 from dsr_ros import DsrError
 from dsr_ros.compute.backend import TILE
 from dsr_ros.models import cleaner
-from dsr_ros.models.engines import Engines, specialise
+from dsr_ros.models.engines import Engines
 from dsr_ros.models.model import SHIPPED, Model
+from dsr_ros.models.specialise import specialise
 
 GRAPHS = [
     (folder.name, name) for folder in sorted(SHIPPED.iterdir()) for name in Model.load(folder).names
 ]
 
 
-def shapes(model, name, height=64, width=64):
-    if name == cleaner.NAME:
-        return [(1, cleaner.INPUT_CHANNELS, height, width)]
+def tensors(model, name, height=64, width=64):
+    """The inputs and the output, as a GPU has them."""
     if model.architecture == "song":
-        return [(1, 1, height, width)]
-    mask = [(1, 1, height // TILE, width // TILE)] * model.graph(name).edges_only
-    return [(1, 8, height // name, width // name), (1, 7, height, width), *mask]
+        return [np.ones((height, width, 1), "f4")], np.ones((height, width, 1), "f4")
+    output = np.ones((height // 2, width // 2, 16), "f2")
+    if name == cleaner.NAME:
+        return [np.ones((height, width, 16), "f2")], output
+    mask = [np.ones((height // TILE, width // TILE, 1), "f4")] * model.graph(name).edges_only
+    return [*(np.ones((height // n, width // n, 8), "f2") for n in (name, 1)), *mask], output
 
 
 def graph(folder="sensor", name=2, **size):
     model = Model.load(folder)
     half = model.graph(name).half_precision
-    return specialise(model.read(name, "onnx"), shapes(model, name, **size), half)
+    return specialise(model.read(name, "onnx"), *tensors(model, name, **size), half)
 
 
 @pytest.fixture
@@ -45,17 +48,23 @@ def test_shipped_graph_builds(engines, folder, name):
     assert len(engines.build(fixed)) > 10_000
 
 
-def test_half_precision_stays_close_and_keeps_float_ends():
+def test_half_precision_with_eight_channels_last_stays_close_to_the_exported_graph():
     model, rng = Model.load("sensor"), np.random.default_rng(0)
-    sizes = shapes(model, 4, 16, 16)
-    inputs = [rng.uniform(-1, 1, shape).astype(np.float32) for shape in sizes]
-    inputs[-1].fill(1)
-    results = []
-    for half in (False, True):
-        evaluator = ReferenceEvaluator(specialise(model.read(4, "onnx"), sizes, half))
-        results += evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True)))
-    assert results[1].dtype == np.float32
-    assert 0 < np.abs(results[1] - results[0]).max() < 0.01 * np.abs(results[0]).max()
+    inputs, output = tensors(model, 4, 16, 16)
+    for tensor in inputs[:2]:
+        tensor[...] = rng.uniform(-1, 1, tensor.shape)
+    cells, pixels, mask = (tensor.transpose(2, 0, 1)[None].astype("f4") for tensor in inputs)
+    exported = model.read(4, "onnx")
+
+    def run(graph, inputs):
+        evaluator = ReferenceEvaluator(graph)
+        return evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True)))[0]
+
+    expected = run(exported, [cells, pixels[:, :7], mask]).transpose(0, 2, 3, 1)
+    for half, tolerance in ((False, 0.001), (True, 0.01)):
+        found = run(specialise(exported, inputs, output, half), [tensor[None] for tensor in inputs])
+        assert (found.dtype, found.shape) == (np.float16, expected.shape)
+        assert np.abs(found - expected).max() < tolerance * np.abs(expected).max()
 
 
 def test_cache(engines, monkeypatch):

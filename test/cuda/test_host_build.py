@@ -69,7 +69,7 @@ def test_a_large_frame_runs_in_patches(cuda, monkeypatch):
     depth, color, _ = clutter(2, 8, 200)
     gpu, cpu = (Upsampler("paper", device) for device in ("cuda", "cpu"))
     widths, bind = [], gpu.runtime.bind
-    gpu.runtime.bind = lambda *args: widths.append(args[-1].shape[-1]) or bind(*args)
+    gpu.runtime.bind = lambda *args: widths.append(args[2].shape[1]) or bind(*args)
     assert share_differing(gpu(depth, color), cpu(depth, color), 1e-3) < 0.002
     assert max(widths) < 200
 
@@ -148,7 +148,7 @@ def test_the_samples_run_every_kernel_and_each_compiles_for_real_gpus(cuda):
 
     backend = cuda.CudaBackend()
     plane = backend.plane((4, 4))
-    backend.bind(bicubic.restore_rgb, (1, 1), *[plane] * 4, 1)  # no shipped model takes RGB
+    backend.bind(bicubic.join_rgb, (1, 1), *[plane] * 5)  # no shipped model takes RGB
     everything = "".join(host_cupy.sources)
     modules = [m for name, m in sys.modules.items() if name.startswith(SHARED)]
     kernels = {v for module in modules for v in vars(module).values() if hasattr(v, "py_func")}

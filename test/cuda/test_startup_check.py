@@ -31,7 +31,7 @@ def test_a_sound_gpu_is_taken(cuda):
 
 @pytest.mark.parametrize(
     "spoil",
-    [halve, lambda out: out[0, 3].fill(0), lambda out: out[..., -1, -1].fill(np.nan)],
+    [halve, lambda out: out[..., 3].fill(0), lambda out: out[0, -1, -1].fill(np.nan)],
     ids=["halved", "a channel lost", "an overflow"],
 )
 def test_wrong_networks_are_caught(cuda, monkeypatch, spoil):
@@ -42,7 +42,7 @@ def test_wrong_networks_are_caught(cuda, monkeypatch, spoil):
 
 def test_auto_falls_back_when_only_one_scale_is_wrong(cuda, monkeypatch):
     monkeypatch.setitem(devices.DEVICES, "auto", ("tensorrt", "cpu"))
-    spoil_networks(monkeypatch, halve, lambda shapes: shapes[1][2] == 2 * shapes[0][2])
+    spoil_networks(monkeypatch, halve, lambda shapes: shapes[1][1] == 2 * shapes[0][1])
     fallback = Upsampler()
     assert fallback.path.startswith("cpu")
     assert "network x2 differs from the CPU" in fallback.reason
@@ -54,7 +54,7 @@ def test_an_engine_that_is_wrong_only_at_the_size_in_use_is_refused(cuda, monkey
     tall = np.vstack([depth] * 10), np.vstack([color] * 10)
     assert np.isfinite(gpu(*tall)).any()
     gpu.forget_layouts()
-    spoil_networks(monkeypatch, halve, lambda shapes: shapes[1][2] >= 400)
+    spoil_networks(monkeypatch, halve, lambda shapes: shapes[1][1] >= 400)
     for _ in range(2):
         with pytest.raises(DsrError, match="network x2 differs from the CPU"):
             gpu(*tall)

@@ -29,6 +29,7 @@ from dsr_ros.files import write_image
 from dsr_ros.models import cleaner, modules
 from dsr_ros.models.model import SHIPPED, Model
 from dsr_ros.pipeline import clean
+from dsr_ros.pipeline.frame import Workspace
 from dsr_ros.simulation import sensors
 from dsr_ros.simulation.sequences import registered_rig, sequence
 from dsr_ros.training import camera, crops, trainer
@@ -69,7 +70,17 @@ def pairs(tmp_path):
 def watch_networks(up, monkeypatch):
     """The inputs and the output of each network that gets bound."""
     tensors, bind = {}, up.runtime.bind
-    monkeypatch.setattr(up.runtime, "bind", lambda n, *a: tensors.update({n: a}) or bind(n, *a))
+    monkeypatch.setattr(Workspace, "scratch", lambda *_: up.runtime.backend)  # so that they last
+
+    def watch(name, inputs, output, scratch):
+        *inputs_seen, output_seen = (t.transpose(2, 0, 1)[None] for t in (*inputs, output))
+        tensors[name] = (
+            [t[:, :7] if index == 1 else t for index, t in enumerate(inputs_seen)],
+            output_seen,
+        )
+        return bind(name, inputs, output, scratch)
+
+    monkeypatch.setattr(up.runtime, "bind", watch)
     return tensors
 
 
@@ -160,6 +171,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, pairs):
     process.kill()
     assert process.wait() == -signal.SIGKILL
     assert not (broken / "model.json").exists()
+    time.sleep(1)  # TensorBoard orders its files by the second in their names
     assert main([*command, str(broken)]) == main([*command, str(whole)]) == 0
     assert Model.load(broken).graphs == Model.load(whole).graphs
 

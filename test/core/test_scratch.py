@@ -1,0 +1,53 @@
+"""The stages share temporary memory, so no result may depend on what it held before."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from worlds import spoil
+
+from dsr_ros import Upsampler
+from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.scratch import Scratch
+from dsr_ros.pipeline import samples
+from dsr_ros.pipeline.frame import Options, Workspace
+from dsr_ros.pipeline.program import Pipeline
+
+
+def results(runtime, sample, garbage=None):
+    refinement = replace(runtime.model.refinement, rounds=2, edge=0.5)
+    pipeline, outputs = Pipeline(runtime, sample.rig, np.dtype(sample.dtype)), []
+    program = pipeline.program(Options(refinement=refinement, temporal=True, fill_holes=True))
+    for depth, color, _ in replace(sample, length=2).frames():
+        pipeline.workspace.transfer.put(depth, color)
+        for name, steps in program.stages.items():
+            if garbage is not None:
+                spoil(pipeline.workspace.scratch(name), garbage)
+            runtime.capture(steps)()
+        outputs += [pipeline.workspace.transfer.out.copy(), program.frame.uncertainty.copy()]
+    return outputs
+
+
+@pytest.mark.parametrize("model", ["sensor", "bicubic", "paper"])
+def test_no_stage_relies_on_its_scratch_memory(model, monkeypatch):
+    runtime = Upsampler(model, "cpu").runtime
+    for sample in samples.everything(runtime.model.scales):
+        with monkeypatch.context() as patch:
+            patch.setattr(Workspace, "scratch", lambda *_: runtime.backend)
+            expected = results(runtime, sample)
+        for garbage in (np.nan, -3.0, 1e30):
+            np.testing.assert_equal(results(runtime, sample, garbage), expected, sample.name)
+
+
+def test_stages_lie_over_each_other_but_their_own_arrays_do_not():
+    chunks, backend = [], CpuBackend()
+    first, second = Scratch(backend, chunks), Scratch(backend, chunks)
+    one, other = first.plane((9, 50), 4), first.dense((3, 1 << 25))  # which takes another chunk
+    assert not np.shares_memory(one, other)
+    overlay = second.dense((10_000,))
+    assert np.shares_memory(one, overlay)
+    overlay[...] = -1
+    backend.capture(first.steps)()
+    around = np.lib.stride_tricks.as_strided(one, (9 + 4, 50 + 16))
+    assert (around[9:] == 4).all()
+    assert (around[:, 50:] == 4).all()
