@@ -97,7 +97,7 @@ class _Program:
 
 class CpuBackend(Backend):
     xp = np
-    tile_pixels = 1_100_000
+    tile_pixels = 600_000
 
     def __init__(self, threads: int = 1) -> None:
         self.threads, self._scheduler = threads, Scheduler(threads)

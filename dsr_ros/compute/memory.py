@@ -51,6 +51,9 @@ class Allocator(ABC):
         whole, inside = with_margin(shape, reach)
         return self.dense(whole, fill, dtype)[inside]
 
+    def release(self, array: Any) -> None:  # noqa: B027
+        """Let later arrays overwrite a dense one, which no later step reads."""
+
     def features(self, shape: Shape, channels: int) -> Tensor:
         """For `store_channels` and `load_halved`. It may have more channels, which are zeros."""
         return self.dense((*shape, round_up(channels, 2)))

@@ -38,6 +38,7 @@ class Scratch(Allocator):
         self.backend, self.chunks = backend, chunks
         self.steps: list[Step] = []
         self.used: dict[int, int] = {}  # bytes of each chunk
+        self._released: list[np.ndarray] = []
 
     def dense(self, shape: Sequence[int], fill: float = 0, dtype: Any = np.float32) -> Any:
         size = math.prod(shape) * np.dtype(dtype).itemsize
@@ -54,7 +55,14 @@ class Scratch(Allocator):
         self.steps.append(self.backend.bind_jobs(paint_margin, -(-size[0] // _ROWS), *arguments))
         return whole[inside]
 
+    def release(self, array: Any) -> None:
+        self._released.append(array.reshape(-1).view(np.uint8))
+
     def _take(self, size: int) -> np.ndarray:
+        for index, free in enumerate(self._released):
+            if size <= len(free):
+                self._released[index] = free[size:]
+                return free[:size]
         for index, chunk in enumerate(self.chunks):
             start = self.used.get(index, -chunk.ctypes.data % 256)
             if start + size <= len(chunk):

@@ -38,15 +38,17 @@ class DeviceColorView(NamedTuple):
     color: DeviceCamera
     pose: Plane
     footprint: Plane
+    moved: int  # whether the pose is any but the identity
 
 
 @kernel
 def color_place(view: DeviceColorView, y: int, x: int, depth: Vec) -> tuple[Vec, Vec]:
     """An output pixel's column and row in the colour image. With no depth, it is distant."""
     u, v = ray(view.output, y, x)
-    moved_u, moved_v, _ = move(view.pose, u, v, where(depth > 0, 1 / depth, 0))
-    column, row = project(view.color, moved_u, moved_v)
-    plain_column, plain_row = pinhole_pixel(view.color, moved_u, moved_v)  # beyond the lens's fold
+    if view.moved:
+        u, v, _ = move(view.pose, u, v, where(depth > 0, 1 / depth, 0))
+    column, row = project(view.color, u, v)
+    plain_column, plain_row = pinhole_pixel(view.color, u, v)  # beyond the lens's fold
     return otherwise(column, otherwise(plain_column, -1)), otherwise(row, otherwise(plain_row, -1))
 
 
@@ -64,10 +66,13 @@ class ColorView:
     pose: np.ndarray  # 3x4, from the output's camera to the colour's, in metres
 
     @cached_property
+    def moved(self) -> bool:
+        return not np.array_equal(self.pose, np.eye(3, 4))
+
+    @cached_property
     def resize_only(self) -> bool:
         """Whether the output's image is the colour image, at whatever size."""
-        same_pose = np.array_equal(self.pose, np.eye(3, 4))
-        return same_pose and self.output == self.color.resized(*self.output.shape[::-1])
+        return not self.moved and self.output == self.color.resized(*self.output.shape[::-1])
 
     @property
     def same_grid(self) -> bool:
@@ -87,7 +92,7 @@ class ColorView:
     @property
     def layout(self) -> tuple:
         """What `update` cannot change."""
-        return *map(DeviceCamera.layout, self.cameras), self.same_grid
+        return *map(DeviceCamera.layout, self.cameras), self.same_grid, self.moved
 
     def on(self, backend: Backend, metres_per_unit: float) -> DeviceColorView:
         output, color = self.cameras
@@ -96,6 +101,7 @@ class ColorView:
             DeviceCamera.of(backend, color, rays=False),
             backend.constant(in_unit(self.pose, metres_per_unit)),
             backend.plane((1, 1), self.footprint),
+            int(self.moved),
         )
 
     def update(self, backend: Backend, device: DeviceColorView, metres_per_unit: float) -> None:

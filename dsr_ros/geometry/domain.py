@@ -9,7 +9,6 @@ from dsr_ros.compute.common import INF, NAN, exp, fill, log
 from dsr_ros.compute.lanes import (
     Plane,
     Vec,
-    known,
     load,
     load_one,
     scatter_min,
@@ -42,12 +41,10 @@ def to_working(y: int, x: int, inverse: Plane, depth: Plane, gain: Plane, logari
 
 
 @kernel
-def from_working(
-    y: int, x: int, depth: Plane, valid: Plane, out: Plane, gain: Plane, logarithmic: int
-) -> None:
+def from_working(y: int, x: int, depth: Plane, out: Plane, gain: Plane, logarithmic: int) -> None:
     value = load(depth, y, x)
     value = exp(value * 0.01) if logarithmic else value / load_one(gain, 0, 0)
-    store(out, y, x, where(known(load(valid, y, x)) & (value > 0), value, NAN))
+    store(out, y, x, where(value > 0, value, NAN))
 
 
 class Domain:
@@ -71,7 +68,7 @@ class Domain:
         steps.append(bind(to_working, shape, inverse, working, self.gain, self.logarithmic))
         return working, steps
 
-    def leave(self, depth: Plane, valid: Plane, out: Plane) -> Step:
-        """The step that writes depth in the input's unit, wherever `valid` is not NaN."""
-        args = depth, valid, out, self.gain, self.logarithmic
+    def leave(self, depth: Plane, out: Plane) -> Step:
+        """The step that writes depth in the input's unit."""
+        args = depth, out, self.gain, self.logarithmic
         return self.backend.bind(from_working, out.shape, *args)

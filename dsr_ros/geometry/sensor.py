@@ -112,6 +112,10 @@ def mend(sensor: Sensor, y: int, x: int, z: Vec) -> Vec:
     readings around agree. They get the geometric mean of the pairs of opposite neighbours."""
     if not anywhere(~known(z)):
         return z
+    if not anywhere(
+        ~known(z) & ((reading(sensor, y, x - 1) > 0) | (reading(sensor, y, x + 1) > 0))
+    ):
+        return z  # which is quicker to tell in large holes
     small = ~known(z) & (count_missing(sensor, y, x) <= MOST_MISSING)
     if not anywhere(small):
         return z

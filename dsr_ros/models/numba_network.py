@@ -56,7 +56,9 @@ class Network:
                 self._give(addend)  # so the sum is made in its place
             result = tensors[layer.name] = self._take(layer.outputs, *(size * layer.zoom).tolist())
             self._convolve(layer, own, source, addend, result, entering=layer.source in inputs)
-            if last_use[layer.source] is layer and layer.source not in inputs:
+            if last_use[layer.source] is layer and layer.source in inputs:
+                self.memory.release(source.plane)
+            elif last_use[layer.source] is layer:
                 self._give(source)
         if weights:
             raise ValueError(f"it has no layer for {min(weights)}")

@@ -101,8 +101,8 @@ def split_mapped(
     column, row = color_place(view, y, x, load(depth, y, x) if near else splat(0))
     u = clamp(column, 0, view.color.width - 1)
     v = clamp(row, 0, view.color.height - 1)
-    outside = maximum(abs(column - u), abs(row - v)) / (FADE * load_one(view.footprint, 0, 0))
-    fade = minimum(outside, 1)
+    outside = maximum(abs(column - u), abs(row - v))
+    fade = minimum(outside * (1 / (FADE * load_one(view.footprint, 0, 0))), 1)
     r = g = b = fade * UNSEEN
     if anywhere(fade < 1):
         seen_r, seen_g, seen_b = box_mean(rgb, view, u, v)

@@ -27,14 +27,12 @@ from dsr_ros.compute.lanes import (
 from dsr_ros.compute.memory import Shape, Step
 
 EDGE = 0.01  # a cell is at an edge if a neighbour leaves its plane by this share of the range
-SURROUNDINGS = 3  # output pixels: the radius of the refinement's window
 
 
 class Marks(NamedTuple):
     """For each tile: 1 once a cell has marked it, and NaN before."""
 
     edges: Plane
-    around_edges: Plane
     outlines: Plane
 
 
@@ -53,7 +51,6 @@ class Tiles(NamedTuple):
     """1 or 0 for each tile of output pixels."""
 
     edges: Plane  # it holds a depth edge
-    around_edges: Plane  # it holds a pixel within `SURROUNDINGS` of one
     outlines: Plane  # it holds the outline of a hole
     beside_edges: Plane  # it or a tile beside it holds an edge
     color: Plane  # that, or it holds an outline
@@ -107,10 +104,6 @@ def fit(y: int, x: int, quadrics: Quadrics, scale: int, width: int, marks: Marks
     column = columns(x) * scale
     if anywhere(edge):
         mark(marks.edges, y * scale, column, edge)
-        for corner in range(4):
-            down_to = scale - 1 + SURROUNDINGS if corner // 2 else -SURROUNDINGS
-            across_to = scale - 1 + SURROUNDINGS if corner % 2 else -SURROUNDINGS
-            mark(marks.around_edges, y * scale + down_to, column + across_to, edge)
     outline = inside & beside_reading & ~known(total)
     if scale > 1 and anywhere(outline):
         mark(marks.outlines, y * scale, column, outline)
@@ -124,7 +117,6 @@ def collect(y: int, x: int, marks: Marks, tiles: Tiles) -> None:
         for dx in range(-1, 2):
             beside = maximum(load(marks.edges, y + dy, x + dx), beside)
     store(tiles.edges, y, x, otherwise(load(marks.edges, y, x), 0))
-    store(tiles.around_edges, y, x, otherwise(load(marks.around_edges, y, x), 0))
     store(tiles.outlines, y, x, outline)
     store(tiles.beside_edges, y, x, beside)
     store(tiles.color, y, x, maximum(beside, outline))

@@ -133,8 +133,7 @@ class Frame:
     surface: Surface  # the cells' depth and shape
     thickness: Plane  # how far a pixel may lie from each cell's reading; NaN for a mixed pixel
     color: Color
-    enlarged: Plane  # the network's depth for each output pixel; NaN where there is none
-    depth: Plane  # the same after the latest stage; it means nothing where `enlarged` is NaN
+    depth: Plane  # for each output pixel, after the latest stage; NaN where there is none
     uncertainty: Plane  # each cell's expected error as a share of its range; negative if filled
 
     def __init__(self, workspace: Workspace, options: Options) -> None:

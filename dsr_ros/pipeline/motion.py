@@ -135,18 +135,23 @@ def linearise(
 
 @kernel
 def multiply(y: int, x: int, terms: Plane, rows: int, products: Plane) -> None:
-    """Row y is for one pair of terms: their products, summed down each column of samples."""
+    """Row y is for one pair of terms: their products, summed down each column of samples.
+
+    Only the pairs that are used are worked out, and each in one order.
+    """
     total = splat(0)
-    for row in range(rows):
-        total += load(terms, y // TERMS * rows + row, x) * load(terms, y % TERMS * rows + row, x)
+    one, other = y // TERMS, y % TERMS
+    for row in range(rows if one <= other <= RESIDUAL or one == other else 0):
+        total += load(terms, one * rows + row, x) * load(terms, other * rows + row, x)
     store(products, y, x, total)
 
 
 @kernel
 def add_up(y: int, x: int, products: Plane, width: int, system: Plane) -> None:
     total = splat(0)
+    pair = min(y, y % TERMS * TERMS + y // TERMS)
     for column in range(width):
-        total += load_one(products, y, column)
+        total += load_one(products, pair, column)
     store(system, y, x, total)
 
 

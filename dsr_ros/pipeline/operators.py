@@ -19,6 +19,7 @@ from dsr_ros.compute.lanes import (
     load_one,
     maximum,
     splat,
+    sqrt,
     store,
     weight,
     where,
@@ -68,9 +69,9 @@ class Fraction(NamedTuple):
 
 @kernel
 def gain(total: Vec, squares: Vec, count: Vec, least: float, factor: float) -> Vec:
-    """What multiplies a squared difference to give its weight's binary logarithm."""
+    """What multiplies a difference, so that its weight is 2 to the power of minus its square."""
     variance = maximum((squares - total * total / count) / count, least * least)
-    return (-0.5 * LOG2E) / (variance * factor * factor)
+    return sqrt((0.5 * LOG2E) / (variance * factor * factor))
 
 
 @kernel
@@ -110,12 +111,9 @@ def begin(
 
 
 @kernel
-def affinity(
-    window: Window, y: int, x: int, dy: int, dx: int, depth_gain: Vec, guide_gain: Vec
-) -> Vec:
-    dd = load(window.start, y + dy, x + dx) - load(window.start, y, x)
-    dg = load(window.guide, y + dy, x + dx) - load(window.guide, y, x)
-    return weight(dd * dd * depth_gain + dg * dg * guide_gain)
+def affinity(depth_steps: Vec, guide_steps: Vec) -> Vec:
+    """Of two pixels whose differences have been multiplied by their gains."""
+    return weight(-(depth_steps * depth_steps) - guide_steps * guide_steps)
 
 
 @kernel
@@ -139,12 +137,15 @@ def forward(y: int, x: int, window: Window, system: System, vector: Plane) -> Ve
     if not anywhere(known(a)):
         return splat(0)
     b = load(window.guide_gain, y, x)
+    own_depth = a * load(window.start, y, x)
+    own_guide = b * load(window.guide, y, x)
     row = row_sum = pull = splat(0)
     for dy in range(-RADIUS, RADIUS + 1):
         part = part_sum = splat(0)
         for dx in range(-RADIUS, RADIUS + 1):
             if dx or dy:
-                w = affinity(window, y, x, dy, dx, a, b)
+                depth_steps = a * load(window.start, y + dy, x + dx) - own_depth
+                w = affinity(depth_steps, b * load(window.guide, y + dy, x + dx) - own_guide)
                 part_sum += w
                 part += w * difference(vector, y, x, dy, dx)
         row -= part
@@ -164,9 +165,9 @@ def forward(y: int, x: int, window: Window, system: System, vector: Plane) -> Ve
 @kernel
 def column(window: Window, shared: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
     """What a neighbour's row of A hands back to this pixel."""
-    a = load(window.depth_gain, y + dy, x + dx)
-    b = load(window.guide_gain, y + dy, x + dx)
-    return affinity(window, y, x, dy, dx, a, b) * load(shared, y + dy, x + dx)
+    a = load(window.depth_gain, y + dy, x + dx) * difference(window.start, y, x, dy, dx)
+    b = load(window.guide_gain, y + dy, x + dx) * difference(window.guide, y, x, dy, dx)
+    return affinity(a, b) * load(shared, y + dy, x + dx)
 
 
 @kernel
@@ -227,10 +228,13 @@ def update_direction(
 
 
 @kernel
-def advance(y: int, x: int, iterate: Plane, direction: Plane, length: Fraction) -> None:
-    step = load(direction, y, x)
-    if anywhere(abs(step) > 0):
-        store(iterate, y, x, load(iterate, y, x) + ratio(length) * step)
+def advance(
+    y: int, x: int, window: Window, iterate: Plane, direction: Plane, length: Fraction, out: Plane
+) -> None:
+    active = known(load(window.depth_gain, y, x))
+    if anywhere(active):
+        moved = load(iterate, y, x) + ratio(length) * load(direction, y, x)
+        store(out, y, x, where(active, moved, load(out, y, x)))
 
 
 @kernel

@@ -50,7 +50,7 @@ def output(frame: Frame) -> list[Step]:
     frame.uncertainty = frame.plane("uncertainty", frame.cells)
     steps = [bind(expect_error, frame.cells, frame.estimate, frame.filled, frame.uncertainty)]
     if not frame.edges:
-        return [*steps, frame.domain.leave(frame.depth, frame.enlarged, out)]
+        return [*steps, frame.domain.leave(frame.depth, out)]
     quadrics, tiles, color = frame.edges.quadrics, frame.edges.tiles, frame.color
     steps.append(bind(write_surfaces, frame.pixels, quadrics, scale, out))
     steps.append(

@@ -23,7 +23,7 @@ def layout(side: int, most: int, multiple: int, halo: int) -> tuple[int, list[tu
 
 
 def inference(frame: Frame) -> list[Step]:
-    """The steps from the frame's surface and colour to the network's depth in `frame.enlarged`."""
+    """The steps from the frame's surface and colour to the network's depth in `frame.depth`."""
     model, backend, scale, (height, width) = frame.model, frame.backend, frame.scale, frame.pixels
     graph = model.graphs[scale]
     grid = math.lcm(graph.multiple, scale, TILE if graph.edges_only else 1), graph.halo
@@ -37,5 +37,5 @@ def inference(frame: Frame) -> list[Step]:
     for (top, ys), (left, xs) in product(down, across):
         corner, inset = (ys.start, xs.start), (ys.start - top, xs.start - left)
         steps += adapter.feed((top, left))
-        steps += [convolutions, adapter.collect(inset, corner, frame.enlarged[ys, xs])]
+        steps += [convolutions, adapter.collect(inset, corner, frame.depth[ys, xs])]
     return steps

@@ -1,6 +1,7 @@
 """The IRLS-CG driver. Step counts are fixed and scalars stay on the device, so it never waits."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,17 @@ from dsr_ros.pipeline.operators import (
 )
 
 
-class Solver:
-    """Refines `start` (NaN in holes) into `result` (0 in holes).
+class Tiles(NamedTuple):
+    """Where the solver works; None for everywhere."""
 
-    `plane_residual`, which is `scale` times coarser, is held against `Refinement.edge`. With
-    `tiles`, the first plane must hold every pixel that this lets through, and the second their
-    windows; `result` is written only in the second.
+    active: Plane = None  # the tiles that hold an active pixel
+    windows: Plane = None  # those that hold any part of such a pixel's window
+
+
+class Solver:
+    """Refines `start`, which is NaN in holes, in place.
+
+    `plane_residual`, which is `scale` times coarser, is held against `Refinement.edge`.
     """
 
     def __init__(
@@ -37,18 +43,13 @@ class Solver:
         start: Plane,
         plane_residual: Plane,
         scale: int,
-        tiles: tuple[Plane, Plane] | None = None,
         scratch: Allocator | None = None,
     ) -> None:
         self.backend, self.start, self.scale = backend, start, scale
-        self.plane_residual, self.tiles = plane_residual, tiles or (None, None)
+        self.plane_residual = plane_residual
         plane, shape = (scratch or backend).plane, start.shape
         self.gains, self.halves = (plane(shape, NAN), plane(shape)), (plane(shape), plane(shape))
-        self.direction, self.residual, self.result = (
-            plane(shape),
-            plane(shape),
-            backend.plane(shape),
-        )
+        self.iterate, self.direction, self.residual = (plane(shape) for _ in range(3))
 
     @cached_property
     def anchor(self) -> Plane:
@@ -63,21 +64,23 @@ class Solver:
         weights = gain * settings.affinity, gain * settings.variation, settings.smoothing
         return window, System(*self.halves, self.start, *weights)
 
-    def steps(self, guide: Plane, settings: Refinement) -> list[Step]:
+    def choice(self, settings: Refinement) -> Choice:
+        return Choice(self.plane_residual, self.scale, self._gain(settings) * settings.edge)
+
+    def steps(self, guide: Plane, settings: Refinement, tiles: Tiles = Tiles()) -> list[Step]:  # noqa: B008
         def run(function: object, *args: object, total: Plane = None) -> None:
-            tiles = self.tiles[function in (begin, reweight)]  # these two prepare neighbours too
+            cover = tiles.windows if function in (begin, reweight) else tiles.active
             steps.append(
-                self.backend.bind(function, self.start.shape, *args, total=total, tiles=tiles)
+                self.backend.bind(function, self.start.shape, *args, total=total, tiles=cover)
             )
 
         sums = self.backend.dense((2 * settings.rounds * settings.steps + 2, 1, 1), 0, np.float64)
         zero, unused, *free = sums
         steps: list[Step] = [self.backend.zero(sums)]
-        x, p, r = self.result, self.direction, self.residual
+        x, p, r = self.iterate, self.direction, self.residual
         window, system = self.operator(guide, settings)
-        choice = Choice(self.plane_residual, self.scale, self._gain(settings) * settings.edge)
 
-        run(begin, window, choice, x, p, system.shared)
+        run(begin, window, self.choice(settings), x, p, system.shared)
         for later in range(settings.rounds):
             if later:
                 system = system._replace(anchor=self.anchor)
@@ -90,7 +93,8 @@ class Solver:
                 run(update_direction, window, system, p, Fraction(rz, length.numerator))
                 run(forward, window, system, p, total=curvature)
                 length = Fraction(rz, curvature)
-                run(advance, x, p, length)
+                last = (later + 1, step + 1) == (settings.rounds, settings.steps)
+                run(advance, window, x, p, length, self.start if last else x)
         return steps
 
     def _gain(self, settings: Refinement) -> float:

@@ -82,14 +82,14 @@ def bound(layers, inputs, threads, tiles=None):
         spread = layer.inputs**-0.5 / layer.side
         weights[f"{layer.name}.weight"] = rng.normal(0, spread, layer.filters)
         weights[f"{layer.name}.bias"] = rng.normal(size=layer.outputs)
-    shape, memory = plain(layers, weights, inputs).shape, []
-    tensors, output = tensors_for(backend, inputs), backend.dense((*shape[2:], shape[1]), np.nan)
-    network = Network(backend, scratch := Scratch(backend, memory), tiles)
+    shape, scratch = plain(layers, weights, inputs).shape, Scratch(backend, [])
+    tensors, output = tensors_for(scratch, inputs), backend.dense((*shape[2:], shape[1]), np.nan)
+    network = Network(backend, scratch, tiles)
     network.add(layers, weights, dict(zip(INPUTS, tensors, strict=False)), output)
 
     def call(inputs):
-        fill(tensors, inputs)
         spoil(scratch)
+        fill(tensors, inputs)
         for step in network.steps:
             step()
         return planar(output)

@@ -76,12 +76,13 @@ class Problem:
         self.guide_plane = backend.constant(self.guide)
         for step in self.solver.steps(self.guide_plane, replace(self.refinement, **changes)):
             step()
-        return self.solver.result.astype(float).ravel()
+        return np.nan_to_num(self.solver.start).astype(float).ravel()
 
     def apply(self, vector):
         """H v and v'H v, by the kernels, with the weights of the first round."""
         s, bind, r = self.solver, self.backend.bind, self.refinement
         v, total = self.backend.constant(vector.reshape(self.start.shape)), np.zeros((1, 1))
+        s.start[...] = self.start
         operator, one = s.operator(self.guide_plane, r), np.ones((1, 1))
         bind(operators.forward, v.shape, *operator, v, total=total)()
         s.residual[...] = 0

@@ -101,9 +101,9 @@ def test_the_export_and_the_kernels_match_the_pytorch_network(name, scale, monke
     [exported] = graph.run(None, {f"input{i}": tensor for i, tensor in enumerate(inputs)})
     np.testing.assert_allclose(exported, expected, atol=3e-4)
     reference = network.depth(expected, torch.from_numpy(np.stack(frame.surface))[None])[0, 0]
-    judged = spread(frame.edges.quadrics.edge, scale) if frame.edges else frame.enlarged
+    judged = spread(frame.edges.quadrics.edge, scale) if frame.edges else frame.depth
     valid = np.isfinite(judged)
-    np.testing.assert_allclose(frame.enlarged[valid], reference.numpy()[valid], atol=0.02)
+    np.testing.assert_allclose(frame.depth[valid], reference.numpy()[valid], atol=0.02)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
