@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.backend import TILE, kernel
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Shape
 
@@ -98,14 +98,48 @@ def active_pixels(cover: Cover, y: int, x: int) -> int:
 
 
 @kernel
+def append(quads: Quads, count: int, y: int, x: int, pixels: int) -> int:
+    """Add a quad unless it has no pixels, and return the new count."""
+    quads.indices[y + 1, x + 1] = count if pixels else 0
+    quads.members[count, 0], quads.members[count, 1], quads.members[count, 2] = y, x, pixels
+    return count + (pixels != 0)
+
+
+@kernel
 def select(_: int, __: int, cover: Cover, quads: Quads) -> None:
     """List the quads that have an active pixel."""
     count = 1
     for y in range(quads.inside.shape[0]):
         for x in range(quads.inside.shape[1]):
-            pixels = active_pixels(cover, y, x) & quads.inside[y, x]
-            quads.indices[y + 1, x + 1] = count if pixels else 0
-            quads.members[count, 0], quads.members[count, 1] = y, x
-            quads.members[count, 2] = pixels
-            count += pixels != 0
+            count = append(quads, count, y, x, active_pixels(cover, y, x) & quads.inside[y, x])
+    quads.count[0, 0] = count
+
+
+@kernel
+def is_near(tiles: Plane, y: int, x: int, step: int, reach: int) -> bool:
+    top, left = (y * QUAD - reach) * step // TILE, (x * QUAD - reach) * step // TILE
+    bottom = ((y * QUAD + QUAD + reach) * step - 1) // TILE
+    right = ((x * QUAD + QUAD + reach) * step - 1) // TILE
+    for row in range(max(top, 0), min(bottom + 1, tiles.shape[0])):
+        for column in range(max(left, 0), min(right + 1, tiles.shape[1])):
+            if tiles[row, column] > 0:
+                return True
+    return False
+
+
+@kernel
+def select_near(_: int, __: int, tiles: Plane, step: int, reach: int, quads: Quads) -> None:
+    """List the quads within `reach` pixels of an active tile, and one that stands for all others.
+
+    The tiles are those of a grid that is `step` times finer.
+    """
+    count, others = 1, 0
+    for y in range(quads.inside.shape[0]):
+        for x in range(quads.inside.shape[1]):
+            if quads.inside[y, x] == WHOLE and not is_near(tiles, y, x, step, reach):
+                if others:
+                    quads.indices[y + 1, x + 1] = others
+                    continue
+                others = count
+            count = append(quads, count, y, x, quads.inside[y, x])
     quads.count[0, 0] = count

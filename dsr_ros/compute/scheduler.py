@@ -33,7 +33,8 @@ from dsr_ros.compute.words import type_of, words_of
 _SPIN = 50_000  # nanoseconds before a waiting thread sleeps: about what waking it takes
 _JOBS_PER_THREAD = 8  # less work is not worth waking a thread for
 _LINE = 16  # words between counters, so that they share no cache line
-_DONE, _FAILED = 0, 1  # in a task's first line of counters; each thread's claims follow
+_DONE = 0  # in a task's first line of counters; each thread's claims follow
+_FAILED = 1  # in the first task's: the number of one that failed, counted from 1
 _SLEEPERS, _MUTEX, _CONDITION = range(3)  # the rows of a bell
 
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
@@ -94,8 +95,9 @@ def _work(thread: int, threads: int, run: _Run) -> None:
     for task in range(len(run.table)):
         done, job = 0, _claim(run, task, thread, threads)
         while job >= 0:
-            if invoke(run.table[task, 0], run.table[task, 1], job, run.table[task, 2]):
-                run.counters[task, _FAILED] = 1
+            failed = invoke(run.table[task, 0], run.table[task, 1], job, run.table[task, 2])
+            if failed and not run.counters[0, _FAILED]:
+                run.counters[0, _FAILED] = task + 1
             done, job = done + 1, _claim(run, task, thread, threads)
         if fetch_add(run.counters, task, _DONE, done) + done < run.table[task, 2]:
             _wait(run, task)
@@ -150,5 +152,5 @@ class Scheduler:
         waking = [partial(helpers.queues[i].put, call) for i, call in enumerate(others)]
         # No bytecode runs between these calls, so no signal's exception can leave helpers at work.
         list(map(partial.__call__, [*waking, own]))
-        if (failed := np.flatnonzero(run.counters[:, _FAILED])).size:
-            raise IndexError(f"the kernel {tasks[failed[0]].name} went out of bounds")
+        if failed := run.counters[0, _FAILED]:
+            raise IndexError(f"the kernel {tasks[failed - 1].name} went out of bounds")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Step, Tensor, round_up
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import Name, stem
@@ -23,7 +24,12 @@ class CheckedRuntime(Runtime):
         self._runtime, self._reference = runtime, reference
 
     def bind(
-        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+        self,
+        name: Name,
+        inputs: Sequence[Tensor],
+        output: Tensor,
+        scratch: Allocator,
+        needed: Plane = None,
     ) -> Step:
         step = self._runtime.bind(name, inputs, output, scratch)
         arrays = [*inputs, output]

@@ -1,5 +1,6 @@
 """Networks as lists of convolutions, and the two halves of a U-Net."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,16 @@ class Layer:
     @property
     def filters(self) -> tuple[int, int, int, int]:
         return self.outputs, self.inputs, self.side, self.side
+
+
+def reaches(layers: Sequence[Layer]) -> dict[str, int]:
+    """How many of its pixels around an output pixel the decoder needs of each result."""
+    found: dict[str, int] = defaultdict(int)
+    for layer in (layer for layer in reversed(layers) if layer.stride == 1):
+        own = found[layer.name]
+        found[layer.addend] = max(found[layer.addend], own)
+        found[layer.source] = max(found[layer.source], -(-own // layer.zoom) + layer.padding)
+    return found
 
 
 def encoder(source: str, channels: int, widths: Sequence[int]) -> list[Layer]:

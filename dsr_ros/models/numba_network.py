@@ -12,8 +12,8 @@ from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Shape, Step, flat, round_up
 from dsr_ros.compute.products import Ending, Filters, blocks_at_once
-from dsr_ros.compute.quads import BLOCK, EVERYWHERE, VALUES, Cover, Quads, select
-from dsr_ros.models.layers import Layer
+from dsr_ros.compute.quads import BLOCK, EVERYWHERE, VALUES, Cover, Quads, select, select_near
+from dsr_ros.models.layers import Layer, reaches
 
 _QUADS_PER_JOB, _JOBS_PER_THREAD = 12, 24  # at least; and at most
 
@@ -24,10 +24,16 @@ class _Tensor(NamedTuple):
 
 
 class Network:
-    """Builds `steps`. With `tiles`, every layer's result is zero where they are not above zero."""
+    """Builds `steps`. It takes one of two planes of the input's tiles, or neither.
 
-    def __init__(self, backend: CpuBackend, memory: Allocator, tiles: Plane = None) -> None:
-        self.backend, self.memory, self.tiles = backend, memory, tiles
+    Outside `tiles`, every layer's result is zero. Outside `needed`, the input is the same at every
+    pixel and the output is not wanted.
+    """
+
+    def __init__(
+        self, backend: CpuBackend, memory: Allocator, tiles: Plane = None, needed: Plane = None
+    ) -> None:
+        self.backend, self.memory, self.tiles, self.needed = backend, memory, tiles, needed
         self.steps: list[Step] = []
         self._lists: dict[Shape, Quads] = {}
         self._spare: dict[tuple[int, Shape], list[_Tensor]] = defaultdict(list)
@@ -39,7 +45,8 @@ class Network:
         """
         tensors = {name: _Tensor(flat(each), each.shape[:2]) for name, each in inputs.items()}
         last_use = {name: layer for layer in layers for name in (layer.source, layer.addend)}
-        weights = dict(weights)
+        weights, reach = dict(weights), reaches(layers)
+        height = len(inputs[layers[0].source])
         for layer in layers:
             source, addend = tensors[layer.source], tensors.get(layer.addend)
             own = [weights.pop(f"{layer.name}.{kind}").astype("f4") for kind in ("weight", "bias")]
@@ -54,7 +61,10 @@ class Network:
                 break
             if addend and layer.addend != layer.source and last_use[layer.addend] is layer:
                 self._give(addend)  # so the sum is made in its place
-            result = tensors[layer.name] = self._take(layer.outputs, *(size * layer.zoom).tolist())
+            rows, columns = (size * layer.zoom).tolist()
+            if (rows, columns) not in self._lists:
+                self._list((rows, columns), height // rows, reach[layer.name])
+            result = tensors[layer.name] = self._take(layer.outputs, (rows, columns))
             self._convolve(layer, own, source, addend, result, entering=layer.source in inputs)
             if last_use[layer.source] is layer and layer.source in inputs:
                 self.memory.release(source.plane)
@@ -92,39 +102,38 @@ class Network:
         else:
             function = (convolution.doubling if layer.zoom > 1 else convolution.halving)(blocks)
             filters = self._direct(own, blocks, _in_quad(layer))
-            other = self._quads(source.size)
+            other = self._lists[source.size]
             self._run(function, result.size, other, source.plane, filters, ending)
 
     def _run(self, function: object, size: Shape, *args: object) -> None:
-        quads = self._quads(size)
+        quads = self._lists[size]
         jobs = math.ceil(quads.inside.size / _QUADS_PER_JOB)
         jobs = min(jobs, self.backend.threads * _JOBS_PER_THREAD)
         self.steps.append(self.backend.bind_jobs(function, jobs, quads, *args))
 
-    def _quads(self, size: Shape) -> Quads:
-        if size not in self._lists:
-            quads = self._lists[size] = Quads.empty(size)
-            selecting = self.backend.bind_jobs(select, 1, self._cover(size), quads)
-            if self.tiles is None:
-                selecting()
-            else:
-                self.steps.append(selecting)
-        return self._lists[size]
+    def _list(self, size: Shape, step: int, reach: int) -> None:
+        """The quads of a size whose pixels are `step` of the input's wide."""
+        quads = self._lists[size] = Quads.empty(size)
+        bind = self.backend.bind_jobs
+        if self.needed is not None:
+            self.steps.append(bind(select_near, 1, self.needed, step, reach, quads))
+        elif self.tiles is not None:
+            self.steps.append(bind(select, 1, self._cover(size), quads))
+        else:
+            bind(select, 1, EVERYWHERE, quads)()
 
     def _cover(self, size: Shape) -> Cover:
-        if self.tiles is None:
-            return EVERYWHERE
         shift = (size[0] // len(self.tiles)).bit_length() - 1
         if shift < 0 or size != tuple(side << shift for side in self.tiles.shape):
             raise ValueError(f"{self.tiles.shape} tiles do not divide {size} pixels")
         return Cover(self.tiles, shift)
 
-    def _take(self, channels: int, height: int, width: int) -> _Tensor:
+    def _take(self, channels: int, size: Shape) -> _Tensor:
         """The last tensor of its kind that was given back, or else a new one."""
-        values, size = math.ceil(channels / BLOCK) * VALUES, (height, width)
+        values = math.ceil(channels / BLOCK) * VALUES
         if spare := self._spare[values, size]:
             return spare.pop()
-        return _Tensor(self.memory.dense((len(self._quads(size).members), values)), size)
+        return _Tensor(self.memory.dense((len(self._lists[size].members), values)), size)
 
     def _give(self, tensor: _Tensor) -> None:
         self._spare[tensor.plane.shape[1], tensor.size].append(tensor)

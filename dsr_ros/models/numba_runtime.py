@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import safetensors.numpy
 
+from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Step, Tensor, flat
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import DESCRIPTION, Name, stem
@@ -17,10 +18,15 @@ class NumbaRuntime(CpuRuntime):
     library = "Numba"
 
     def bind(
-        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+        self,
+        name: Name,
+        inputs: Sequence[Tensor],
+        output: Tensor,
+        scratch: Allocator,
+        needed: Plane = None,
     ) -> Step:
         weights = safetensors.numpy.load(self.model.read(name, "safetensors"))
-        network = Network(self.backend, scratch, *map(flat, inputs[len(INPUTS) :]))
+        network = Network(self.backend, scratch, *map(flat, inputs[len(INPUTS) :]), needed=needed)
         try:
             layers = self.model.wiring(name)
             names = INPUTS if len(inputs) > 1 else [layers[0].source]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from weakref import WeakSet
 
+from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.models.model import Name
 from dsr_ros.models.runtime import CpuRuntime
@@ -25,7 +26,12 @@ class OnnxRuntime(CpuRuntime):
     library = "ONNX Runtime"
 
     def bind(
-        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+        self,
+        name: Name,
+        inputs: Sequence[Tensor],
+        output: Tensor,
+        scratch: Allocator,
+        needed: Plane = None,
     ) -> Step:
         import onnxruntime
 

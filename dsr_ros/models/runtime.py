@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from dsr_ros.compute.backend import Backend
 from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.models.model import Model, Name
 
@@ -16,9 +17,17 @@ class Runtime(ABC):
 
     @abstractmethod
     def bind(
-        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+        self,
+        name: Name,
+        inputs: Sequence[Tensor],
+        output: Tensor,
+        scratch: Allocator,
+        needed: Plane = None,
     ) -> Step:
-        """A step that runs one of the model's networks. It may keep what it needs in `scratch`."""
+        """A step that runs one of the model's networks. It may take memory from `scratch`.
+
+        With `needed`, a plane of tiles, it may skip the others, where the input is uniform.
+        """
 
     def multiplications(self, scale: int) -> float:
         """How many the network takes for each output pixel."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dsr_ros.compute.cuda import CudaBackend
+from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.errors import DsrError
 from dsr_ros.models.engines import Engines
@@ -28,7 +29,12 @@ class TensorRtRuntime(Runtime):
         self._capturable = True
 
     def bind(
-        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+        self,
+        name: Name,
+        inputs: Sequence[Tensor],
+        output: Tensor,
+        scratch: Allocator,
+        needed: Plane = None,
     ) -> Step:
         half = self.model.graph(name).half_precision
         graph = specialise(self.model.read(name, "onnx"), inputs, output, half)

@@ -7,6 +7,7 @@ from weakref import WeakSet
 import torch
 
 from dsr_ros.compute.cuda import CudaBackend, garbage_kept
+from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import Model, Name
@@ -26,7 +27,12 @@ class TorchRuntime(Runtime):
         self._networks: WeakSet[Step] = WeakSet()
 
     def bind(
-        self, name: Name, inputs: Sequence[Tensor], output: Tensor, scratch: Allocator
+        self,
+        name: Name,
+        inputs: Sequence[Tensor],
+        output: Tensor,
+        scratch: Allocator,
+        needed: Plane = None,
     ) -> Step:
         dtype = torch.float16 if self.model.graph(name).half_precision else torch.float32
         layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}

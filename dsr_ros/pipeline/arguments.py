@@ -39,7 +39,7 @@ def rig_for(depth: Any, color: Any, scale: Any, rig: Rig | None, scales: Collect
     """The rig of a call, once its images are found to be of the right kinds and sizes."""
     if depth is None or depth.ndim != 2:
         raise DsrError(f"depth must be HxW, not of shape {np.shape(depth)}")
-    if depth.dtype.kind != "f" and depth.dtype.name != "uint16":
+    if depth.dtype.kind != "f" and depth.dtype.type != np.uint16:
         raise DsrError(f"depth must be uint16 or float, not {depth.dtype}")
     check_size("the depth image", *depth.shape[::-1])
     if color is not None:

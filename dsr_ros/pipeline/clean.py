@@ -3,10 +3,21 @@
 from numbers import Real
 from typing import Any, NamedTuple
 
-from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.backend import TILE, kernel, tile_shape
 from dsr_ros.compute.channels import load_halved
-from dsr_ros.compute.common import NAN, clamp, exp
-from dsr_ros.compute.lanes import Plane, load, maximum, minimum, store
+from dsr_ros.compute.common import NAN, clamp, exp, fill
+from dsr_ros.compute.lanes import (
+    Plane,
+    anywhere,
+    known,
+    load,
+    load_one,
+    maximum,
+    minimum,
+    scatter_min,
+    splat,
+    store,
+)
 from dsr_ros.compute.memory import Step, flat
 from dsr_ros.errors import DsrError
 from dsr_ros.models import cleaner
@@ -33,8 +44,13 @@ class Strength(NamedTuple):
 
 
 @kernel
-def invert(y: int, x: int, plane: Plane, inverse: Plane) -> None:
-    store(inverse, y, x, 1 / load(plane, y, x))
+def take_readings(y: int, x: int, depth: Plane, inverse: Plane, occupied: Plane) -> None:
+    """Also marks the tiles of cells that hold any."""
+    z = load(depth, y, x)
+    store(inverse, y, x, 1 / z)
+    unmarked = known(z) & ~known(load_one(occupied, y // TILE, x // TILE))
+    if anywhere(unmarked):
+        scatter_min(occupied, splat(y // TILE), splat(x // TILE), splat(1), unmarked)
 
 
 @kernel
@@ -87,18 +103,23 @@ def clean(frame: Frame) -> list[Step]:
     bands = frame.keep("bands", lambda: Bands(frame.backend, shape, frame.scratch))
     frame.estimate = Estimate(*(frame.plane(name, shape, NAN) for name in Estimate._fields))
     frame.gentle = bands.levels.after_2
-    steps = [bind(invert, shape, frame.coarse, bands.levels.read), *bands.steps]
+    occupied = frame.plane("occupied", tile_shape(shape), NAN)
+    steps = [
+        bind(fill, occupied.shape, occupied, NAN),
+        bind(take_readings, shape, frame.coarse, bands.levels.read, occupied),
+        *bands.steps,
+    ]
     if not frame.model.cleaner:
         return [*steps, bind(measure, shape, bands.levels, bands.unit, frame.estimate)]
-    answer, network = frame.keep("cleaner", lambda: _network(frame, bands))
+    answer, network = frame.keep("cleaner", lambda: _network(frame, bands, occupied))
     strength = Strength(frame.options.smoothing, max(BELIEVABLE, BELIEVABLE_PER_CELL * min(shape)))
     correcting = bind(correct, shape, answer, bands.levels, bands.unit, strength, frame.estimate)
     return [*steps, *network, correcting]
 
 
-def _network(frame: Frame, bands: Bands) -> tuple[Plane, list[Step]]:
+def _network(frame: Frame, bands: Bands, occupied: Plane) -> tuple[Plane, list[Step]]:
     features, feeding = bands.tensor(frame.model.graph(cleaner.NAME).multiple)
     rows, columns, _ = features.shape
     output = frame.scratch.features((rows // 2, columns // 2), cleaner.OUTPUT_CHANNELS)
-    convolving = frame.runtime.bind(cleaner.NAME, [features], output, frame.scratch)
+    convolving = frame.runtime.bind(cleaner.NAME, [features], output, frame.scratch, occupied)
     return flat(output), [feeding, convolving]

@@ -5,15 +5,16 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.common import NAN
 from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.lanes import Plane, load, store
 from dsr_ros.datasets import Scene
 from dsr_ros.geometry.domain import LEVELS, Domain
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.geometry.sensor import Cells, Sensor, read
 from dsr_ros.models.architectures import ARCHITECTURES
 from dsr_ros.pipeline.adapters import ADAPTERS
-from dsr_ros.pipeline.clean import invert
 from dsr_ros.pipeline.color import Color
 from dsr_ros.pipeline.edges import Edges
 from dsr_ros.training import crops
@@ -22,6 +23,11 @@ from dsr_ros.training.recipe import Recipe
 
 _LEAST_KNOWN = 0.02  # of a crop, for it to be worth a step
 _CROPS = 24  # from a scene at a time
+
+
+@kernel
+def invert(y: int, x: int, depth: Plane, inverse: Plane) -> None:
+    store(inverse, y, x, 1 / load(depth, y, x))
 
 
 class _Encoder:

@@ -14,6 +14,7 @@ from dsr_ros import DsrError
 from dsr_ros.compute.backend import TILE
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.scratch import Scratch
+from dsr_ros.models import cleaner
 from dsr_ros.models.model import Model
 from dsr_ros.models.numba_network import Network
 from dsr_ros.models.numba_runtime import NumbaRuntime
@@ -75,7 +76,7 @@ def plain(layers, weights, inputs, tiles=None):
     return x[None]
 
 
-def bound(layers, inputs, threads, tiles=None):
+def bound(layers, inputs, threads, tiles=None, needed=None):
     """Random weights; and a function that runs the layers with them, on such inputs."""
     backend, rng, weights = CpuBackend(threads), np.random.default_rng(0), {}
     for layer in layers:
@@ -84,7 +85,7 @@ def bound(layers, inputs, threads, tiles=None):
         weights[f"{layer.name}.bias"] = rng.normal(size=layer.outputs)
     shape, scratch = plain(layers, weights, inputs).shape, Scratch(backend, [])
     tensors, output = tensors_for(scratch, inputs), backend.dense((*shape[2:], shape[1]), np.nan)
-    network = Network(backend, scratch, tiles)
+    network = Network(backend, scratch, tiles, needed)
     network.add(layers, weights, dict(zip(INPUTS, tensors, strict=False)), output)
 
     def call(inputs):
@@ -155,6 +156,20 @@ def test_tiles_mask_every_layer_whatever_ran_before(levels, power, down, across,
         output = call([cells, np.where(enlarged(tiles, pixels), pixels, np.nan)])
         expected = plain(layers, weights, [cells, pixels], tiles)
         assert_close(np.where(enlarged(tiles, output), output, 0), expected)
+
+
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=5), TILES, TILES, st.integers(0, 99))
+def test_skipping_blank_tiles_changes_no_output_that_is_needed(blocks, down, across, seed):
+    rng, needed = np.random.default_rng(seed), np.ones((2 * down, 4 * across), "f4")
+    first, *rest = cleaner.wiring([16] * len(blocks), blocks)
+    layers = [replace(first, source=INPUTS[0]), *rest]
+    bands = rng.normal(size=(1, cleaner.INPUT_CHANNELS, *np.multiply(needed.shape, TILE)))
+    weights, call = bound(layers, [bands], 2, needed=needed)
+    for share in (0.03, 0.2, 0):
+        needed[...] = rng.random(needed.shape) < share
+        inputs = [np.where(enlarged(needed, bands), bands, bands[..., :1, :1])]
+        expected = plain(layers, weights, inputs)
+        assert_close(np.where(enlarged(needed, expected), call(inputs), expected), expected)
 
 
 def test_a_third_input_is_the_tiles():
