@@ -4,12 +4,10 @@ import logging
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from dsr_ros.compute.cpu import usable_cores
 from dsr_ros.compute.forks import fork_safe_lock
 from dsr_ros.errors import DsrError
-from dsr_ros.geometry import Rig, cloud
+from dsr_ros.geometry import Rig
 from dsr_ros.models.model import Model
 from dsr_ros.models.refinement import Refinement
 from dsr_ros.pipeline import devices
@@ -88,5 +86,3 @@ class Upsampler:
     def warm_up(self) -> None:
         """Compile, or load from the cache, every kernel that any frame can need."""
         WarmUp(self).run()
-        for dtype in (np.uint16, np.float32):
-            cloud.warm_up(dtype)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dsr_ros.compute.loader import MAY_COMPILE, NotCachedError
+from dsr_ros.geometry import cloud
 from dsr_ros.pipeline import samples
 from dsr_ros.pipeline.frame import Options
 from dsr_ros.stream import Stream
@@ -35,12 +36,13 @@ class WarmUp(Stream):
         for dtype in (np.uint16, np.float32):  # a GPU compiles for its arrays' arithmetic too
             result = self(self.upsampler.runtime.backend.xp.asarray(depth, dtype), rig=least.rig)
             _ = result.mask, result.sigma
+            cloud.warm_up(dtype)
 
 
 def load_kernels(upsampler: Upsampler) -> None:
     """Warm up for a process that must stay small: Numba's compiler takes 100 MB, and keeps them.
 
-    So another process compiles what the cache lacks. Point clouds load when first asked for.
+    So another process compiles what the cache lacks.
     """
     token = MAY_COMPILE.set(False)
     try:

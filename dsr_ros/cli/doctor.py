@@ -9,7 +9,7 @@ import argparse
 import platform
 import re
 import sys
-from importlib import import_module, metadata
+from importlib import metadata
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from dsr_ros.cli.settings import given_settings
 from dsr_ros.errors import DsrError
 from dsr_ros.geometry import Camera, Rig
 from dsr_ros.limits import check_size
+from dsr_ros.messages import rvl
 from dsr_ros.pipeline import devices
 
 _LIBRARIES = re.compile(r"numpy$|numba$|onnxruntime|opencv|cupy|tensorrt|torch$", re.IGNORECASE)
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         flush=True,
     )
     upsampler.warm_up()
-    import_module("dsr_ros.messages.rvl")  # which compiles its decoder
+    rvl.warm_up()
     print("kernels are compiled")
     for width, height in sizes:
         color = Camera(width, height, width, width, width / 2, height / 2)

@@ -31,6 +31,19 @@ def check_color(color: Any) -> None:
         raise DsrError(f"colour must be uint8 HxWx3 or HxW, not {color.dtype} {color.shape}")
 
 
+def copy_rgb(color: np.ndarray, rgb: np.ndarray) -> None:
+    """Copy a grey or colour image of any strides. NumPy alone is fast only for packed RGB."""
+    if (color.shape[2], *color.strides[1:]) == (3, 3, 1):
+        rgb[...] = color
+    elif color.shape[2] == 1:
+        cv2.cvtColor(color, cv2.COLOR_GRAY2RGB, rgb)
+    elif color.strides[1:] == (3, -1):
+        cv2.cvtColor(color[..., ::-1], cv2.COLOR_BGR2RGB, rgb)
+    else:
+        for channel in range(3):
+            rgb[..., channel] = color[..., channel]
+
+
 class DeviceColorView(NamedTuple):
     """A `ColorView` for kernels."""
 

@@ -11,6 +11,7 @@ import PIL.Image
 
 from dsr_ros.errors import DsrError
 from dsr_ros.limits import check_size
+from dsr_ros.messages import rvl
 
 _QUANTISATION = struct.Struct("<4x2f")
 _RVL_SIZE = struct.Struct("<2I")
@@ -60,12 +61,10 @@ def _unpack(layout: struct.Struct, data: memoryview) -> tuple[Any, ...]:
 
 
 def _read_rvl(data: memoryview) -> np.ndarray:
-    from dsr_ros.messages.rvl import decode  # compiled on import
-
     width, height = _unpack(_RVL_SIZE, data)
     check_size("it", width, height)
     pixels = np.zeros(height * width, np.uint16)
-    if not decode(np.frombuffer(data[_RVL_SIZE.size :], np.uint8), pixels):
+    if not rvl.decode(np.frombuffer(data[_RVL_SIZE.size :], np.uint8), pixels):
         raise DsrError("its RVL data is cut short or damaged")
     return pixels.reshape(height, width)
 

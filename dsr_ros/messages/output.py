@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dsr_ros.geometry.cloud import packed_cloud
 from dsr_ros.messages.camera_info import camera_info_fields
 from dsr_ros.messages.clouds import cloud_fields
 from dsr_ros.messages.decoding import DecodedPair
@@ -69,7 +70,10 @@ class Output:
         return image_fields(color if color.ndim == 3 else np.dstack([color] * 3))
 
     def points(self) -> Fields:
-        return cloud_fields(*self.result.cloud(self._pair.color, self._points_step))
+        pair = self._pair
+        return cloud_fields(
+            packed_cloud(self.result.depth, pair.rig, pair.color, self._points_step)
+        )
 
     def sigma(self) -> Fields:
         return image_fields(standard(self.result.sigma, self._unit, ENCODINGS["32FC1"]))

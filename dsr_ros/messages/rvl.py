@@ -1,21 +1,31 @@
 """RVL, the run-length and variable-length code for depth (Wilson 2017)."""
 
-from contextlib import suppress
-
 import numpy as np
-from numba import njit, types
 
-_BYTES = types.Array(types.uint8, 1, "C", readonly=True)
+from dsr_ros.compute.backend import kernel
+from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.lanes import Plane
 
 
-@njit(inline="always")
-def _number(stream: np.ndarray, at: int) -> tuple[int, int]:
+def decode(stream: np.ndarray, pixels: np.ndarray) -> bool:
+    """Write the readings into `pixels`, which are zero. False if they do not fill it exactly."""
+    whole = np.zeros((1, 1), np.uint8)
+    CpuBackend().bind_jobs(_decode, 1, stream[None], pixels[None], whole)()
+    return bool(whole)
+
+
+def warm_up() -> None:
+    decode(np.zeros(0, np.uint8), np.zeros(0, np.uint16))
+
+
+@kernel
+def _number(stream: Plane, at: int) -> tuple[int, int]:
     """The number that starts at nibble `at`, or -1 if there is none, and the next nibble."""
     value = 0
     for shift in range(0, 33, 3):
-        if at >= stream.size // 4 * 8:
+        if at >= stream.shape[1] // 4 * 8:
             break
-        nibble = np.int64(stream[(at >> 1) ^ 3]) >> (0 if at & 1 else 4)  # little-endian words
+        nibble = np.int64(stream[0, (at >> 1) ^ 3]) >> (0 if at & 1 else 4)  # little-endian words
         value |= int(nibble & 7) << shift
         at += 1
         if not nibble & 8:
@@ -23,27 +33,20 @@ def _number(stream: np.ndarray, at: int) -> tuple[int, int]:
     return -1, at
 
 
-@njit(nogil=True)
-def decode(stream: np.ndarray, pixels: np.ndarray) -> bool:
-    """Write the readings into `pixels`, which are zero. False if they do not fill it exactly."""
+@kernel
+def _decode(_: int, __: int, stream: Plane, pixels: Plane, whole: Plane) -> None:
     at = done = previous = 0
-    while done < pixels.size:
+    while done < pixels.shape[1]:
         zeros, at = _number(stream, at)
         readings, at = _number(stream, at)
-        if zeros < 0 or readings < 0 or done + zeros + readings > pixels.size:
-            return False
+        if zeros < 0 or readings < 0 or done + zeros + readings > pixels.shape[1]:
+            return
         done += zeros
         for _ in range(readings):
             zigzag, at = _number(stream, at)
             if zigzag < 0:
-                return False
+                return
             previous = (previous + ((zigzag >> 1) ^ -(zigzag & 1))) & 0xFFFF
-            pixels[done] = previous
+            pixels[0, done] = previous
             done += 1
-    return True
-
-
-with suppress(RuntimeError):  # nowhere to write
-    decode.enable_caching()
-decode.compile(types.boolean(_BYTES, types.uint16[::1]))
-decode.disable_compile()  # writable bytes take the same code
+    whole[0, 0] = 1

@@ -26,7 +26,8 @@ class NumbaRuntime(CpuRuntime):
         needed: Plane = None,
     ) -> Step:
         weights = safetensors.numpy.load(self.model.read(name, "safetensors"))
-        network = Network(self.backend, scratch, *map(flat, inputs[len(INPUTS) :]), needed=needed)
+        tiles = flat(inputs[-1]) if len(inputs) > len(INPUTS) else None
+        network = Network(self.backend, scratch, tiles, needed)
         try:
             layers = self.model.wiring(name)
             names = INPUTS if len(inputs) > 1 else [layers[0].source]

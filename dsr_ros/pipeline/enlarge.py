@@ -21,10 +21,9 @@ def enlarge(frame: Frame) -> list[Step]:
     )
     frame.color = frame.keep("colour", lambda: Color.blank(backend, frame.pixels, scale))
     frame.depth = frame.plane("depth", frame.pixels, NAN)
-    network = frame.keep(
-        "network",
-        lambda: inference(frame),
-    )
+    network = frame.keep("network", lambda: inference(frame))
     finding = frame.edges.steps if frame.edges else []
-    coloring = frame.read_color(frame.color, frame.edges.tiles.color if frame.edges else None)
+    coloring: list[Step] = []
+    if not frame.options.fill_holes:  # or else `fill` has read it all
+        coloring = frame.read_color(frame.color, frame.edges.tiles.color if frame.edges else None)
     return [*finding, *entering, *describing, *coloring, *network]

@@ -16,6 +16,8 @@ from dsr_ros.compute.lanes import (
     columns,
     known,
     load,
+    load_one,
+    scatter_min,
     splat,
     store,
     where,
@@ -25,12 +27,13 @@ from dsr_ros.pipeline.color import Channels, Color
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.recall import Past, Readings, Recall, contradicts, usable
 from dsr_ros.pipeline.surroundings import BLOCKED, Surroundings, consult, same_surface
-from dsr_ros.pipeline.visibility import Sight, could_be
+from dsr_ros.pipeline.visibility import Sight, could_be, in_view
 
 COMPATIBLE = 0.08  # history and surroundings that differ by a smaller share are averaged,
 SURROUNDINGS_SHARE = 0.3  # with this weight for the surroundings
 LEAST_ERROR, DISPUTED_ERROR = 0.005, 0.05  # shares of the range, on top of the noise
 ALIKE = 150.0  # squared levels, between a speckle's colour and its surroundings'
+NEARER = 1.25  # times the nearest reading's 1/z: a hole that is in view only nearer is left open
 RING = 16  # cells, two away from the middle
 
 
@@ -62,8 +65,12 @@ def speckled(inverse: Plane, color: Channels, past: Past, y: int, x: int) -> Mas
 
 
 @kernel
-def mark_blocked(y: int, x: int, inverse: Plane, blocked: Plane, marked: Plane) -> None:
-    store(marked, y, x, where(load(blocked, y, x) > 0, BLOCKED, load(inverse, y, x)))
+def mark_blocked(y: int, x: int, inverse: Plane, blocked: Plane, around: Surroundings) -> None:
+    value = load(inverse, y, x)
+    store(around.inverse, y, x, where(load(blocked, y, x) > 0, BLOCKED, value))
+    nearer = value * load_one(around.nearest, 0, 0) > 1
+    if anywhere(nearer):
+        scatter_min(around.nearest, splat(0), splat(0), 1 / value, nearer)
 
 
 @kernel
@@ -83,6 +90,11 @@ def guess(
     earlier = load(recalled, y, x)
     holes = ~known(value) & ~known(load(cells.inverse, y, x))
     holes = holes & (columns(x) < around.sight.cells.width if rest else known(earlier))
+    if anywhere(holes):  # which spares the long searches beside the depth camera's view
+        nearest = NEARER / load_one(around.nearest, 0, 0)
+        holes = holes & (
+            in_view(around.sight, y, x, splat(0)) | in_view(around.sight, y, x, nearest)
+        )
     if anywhere(holes):
         verdict = consult(around, y, x, holes)
         # History that lies behind all the surroundings has been covered since.
@@ -127,7 +139,7 @@ def fill(frame: Frame) -> list[Step]:
     if not options.fill_holes:
         return [bind(common.fill, (1, 1), kept, 0.0)] if options.temporal else []
     color = frame.keep("colour", lambda: Color.blank(frame.backend, frame.pixels, frame.scale))
-    marked = frame.plane("marked", shape, NAN)
+    marked, nearest = frame.plane("marked", shape, NAN), frame.plane("nearest", (1, 1))
     sight = frame.follow(
         "sight",
         partial(Sight.of, frame.backend, frame.camera, frame.sensor),
@@ -135,12 +147,18 @@ def fill(frame: Frame) -> list[Step]:
     )
     aligned = frame.rig.view == "color" and not any(frame.rig.translation)
     around = Surroundings(
-        marked, cells.noise, color.cells, int(options.guided), aligned=int(aligned), sight=sight
+        marked,
+        nearest,
+        cells.noise,
+        color.cells,
+        int(options.guided),
+        aligned=int(aligned),
+        sight=sight,
     )
     guessed = Estimate(*(frame.plane(f"guessed {name}", shape, NAN) for name in Estimate._fields))
-    marking = bind(mark_blocked, shape, cells.inverse, frame.blocked, marked)
+    marking = bind(mark_blocked, shape, cells.inverse, frame.blocked, around)
     settling = bind(settle, shape, guessed, cells, frame.filled)
-    steps = [*(frame.read_color(color) if options.guided else []), marking]
+    steps = [*frame.read_color(color), bind(common.fill, (1, 1), nearest, INF), marking]
     if options.temporal:  # what history fills then counts among the other holes' surroundings
         recall = frame.keep("recall", lambda: _recall(frame, kept))
         recalling = bind(guess, shape, around, recall.now.inverse, cells, guessed, 0)

@@ -41,6 +41,7 @@ ONE_SURFACE, FAR_SIDE = 8.0, 2.0  # what these proposals' votes are multiplied b
 
 class Surroundings(NamedTuple):
     inverse: Plane  # the readings' 1/z, or `BLOCKED`
+    nearest: Plane  # 1x1: the least z among them
     noise: Plane
     color: Channels
     guided: int
@@ -90,9 +91,12 @@ def search(around: Surroundings, y: int, x: int, dy: int, dx: int, holes: Mask) 
     height, width = around.sight.cells.height, around.sight.cells.width
     inverse = where(holes, NAN, 0)
     steps = splat(0)
-    for step in range(1, length(around, REACH) + 1):
-        if not (0 <= y + step * dy < height and -MARGIN < x + step * dx < width):
-            break
+    most = length(around, REACH)
+    if dy:
+        most = min(most, height - 1 - y if dy > 0 else y)
+    if dx:
+        most = min(most, width - 1 - x if dx > 0 else x + MARGIN - 1)
+    for step in range(1, most + 1):
         steps = where(known(inverse), steps, step)
         inverse = otherwise(inverse, load(around.inverse, y + step * dy, x + step * dx))
         if not anywhere(~known(inverse)):

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 
 from dsr_ros.compute.backend import Backend
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import ALIGNMENT, MARGIN, MARGIN_ROWS, round_up
 from dsr_ros.geometry import Rig
+from dsr_ros.geometry.alignment import copy_rgb
 
 
 class Transfer:
@@ -45,7 +45,7 @@ class Transfer:
             target[...] = source
             return
         for rows in backend.strips(self.rgb):
-            _interleave(source[rows], target[rows])
+            copy_rgb(source[rows], target[rows])
             backend.send(to_rgb[rows], self.rgb[rows])
 
     def take(self, out: Any) -> Any:
@@ -54,16 +54,3 @@ class Transfer:
         else:
             out[...] = self.out
         return out
-
-
-def _interleave(color: np.ndarray, rgb: np.ndarray) -> None:
-    """Copy a grey or colour image of any strides. NumPy alone is fast only for packed RGB."""
-    if (color.shape[2], *color.strides[1:]) == (3, 3, 1):
-        rgb[...] = color
-    elif color.shape[2] == 1:
-        cv2.cvtColor(color, cv2.COLOR_GRAY2RGB, rgb)
-    elif color.strides[1:] == (3, -1):
-        cv2.cvtColor(color[..., ::-1], cv2.COLOR_BGR2RGB, rgb)
-    else:
-        for channel in range(3):
-            rgb[..., channel] = color[..., channel]

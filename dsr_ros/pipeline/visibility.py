@@ -7,7 +7,14 @@ import numpy as np
 from dsr_ros.compute.backend import Backend, kernel
 from dsr_ros.compute.lanes import Mask, Plane, Vec
 from dsr_ros.geometry import Rig
-from dsr_ros.geometry.projection import DeviceCamera, in_unit, nearest_pixel, reproject, upload
+from dsr_ros.geometry.projection import (
+    DeviceCamera,
+    in_image,
+    in_unit,
+    nearest_pixel,
+    reproject,
+    upload,
+)
 from dsr_ros.geometry.sensor import Sensor, reading_at
 
 BEYOND = 1.1  # a reading this many times as far as a point shows that nothing is there
@@ -32,6 +39,12 @@ class Sight(NamedTuple):
         pose = np.linalg.inv(np.vstack([rig.depth_to_output, (0, 0, 0, 1)]))[:3]
         upload(backend, self.pose, in_unit(pose, rig.metres_per_unit(self.sensor.values.dtype)))
         self.camera.update(backend, rig.depth)
+
+
+@kernel
+def in_view(sight: Sight, y: int, x: int, inverse: Vec) -> Mask:
+    u, v, _ = reproject(sight.cells, sight.pose, sight.camera, y, x, inverse)
+    return in_image(sight.camera, u, v, 0.5)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """After `dsr doctor` or `warm_up`, no frame compiles anything."""
 
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from multiprocessing import get_context
@@ -12,6 +11,7 @@ from worlds import Board, capture, clutter, kinect
 
 from dsr_ros import Upsampler
 from dsr_ros.cli.main import main
+from dsr_ros.messages import rvl
 
 
 def frames(scales):
@@ -47,7 +47,6 @@ def test_nothing_is_left_to_compile(way):
 def watch(way):
     if way == "doctor":
         assert main(["doctor", "--device", "cpu"]) == 0
-        assert "dsr_ros.messages.rvl" in sys.modules
         upsampler = Upsampler(device="cpu")
     else:
         upsampler = Upsampler(way, "cpu", refine=False)
@@ -55,4 +54,5 @@ def watch(way):
         upsampler.refinement = upsampler.model.refinement
     with event.install_recorder("numba:compiler_lock") as recorder:  # taken to load code, too
         use_everything(upsampler)
+        assert way != "doctor" or rvl.decode(np.uint8([0, 0, 0, 0x10]), np.zeros(1, "u2"))
     assert not recorder.buffer

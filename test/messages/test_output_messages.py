@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 from plain_messages import Message, image, info
 
 from dsr_ros import Camera, Rig
+from dsr_ros.geometry.cloud import packed_cloud, point_cloud
 from dsr_ros.messages import (
     Calibration,
     DecodedPair,
@@ -46,9 +47,11 @@ def points_of(fields):
     return fields["data"].view("<f4").reshape(fields["width"], -1)[:, :3]
 
 
-@given(arrays("f4", (5, 3), elements=st.floats(-99, 99, width=32)), arrays("u1", (5, 3)))
-def test_a_cloud_has_the_layout_that_pcl_reads(points, colors):
-    fields = cloud_fields(points, colors)
+@given(arrays("f4", (2, 3), elements=st.floats(0, 99, width=32)), arrays("u1", (2, 3, 3)))
+def test_a_cloud_has_the_layout_that_pcl_reads(depth, color):
+    rig = Rig(camera := Camera(3, 2, 3, 3, 1, 0.5), camera)
+    points, colors = point_cloud(depth, rig, color)
+    fields = cloud_fields(packed_cloud(depth, rig, color))
     offsets = {each["name"]: each["offset"] for each in fields["fields"]}
     assert offsets == {"x": 0, "y": 4, "z": 8, "rgb": 12}
     assert fields["row_step"] == fields["width"] * fields["point_step"] == len(fields["data"])
