@@ -28,9 +28,9 @@ def check(runtime: Runtime, reference: Runtime) -> None:
 
 
 def _results(runtime: Runtime, sample: samples.Sample) -> list[dict[str, np.ndarray]]:
-    """Each frame's planes, with every stage at work."""
+    """Each frame's planes."""
     strong = replace(runtime.model.refinement, variation=5, edge=0)  # so that its faults show
-    options, results = Options(refinement=strong, temporal=True, fill_holes=True), []
+    options, results = Options(refinement=strong, temporal=True, fill_holes=sample.fill_holes), []
     with runtime.backend.active():
         pipeline = Pipeline(runtime, sample.rig, np.dtype(sample.dtype))
         for depth, color, _ in sample.frames():

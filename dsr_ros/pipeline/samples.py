@@ -23,6 +23,7 @@ class Sample:
     rig: Rig
     dtype: type = np.float32
     length: int = 1
+    fill_holes: bool = False  # with which the colour is read everywhere, and not just at edges
 
     def frames(self) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
         """Noisy depth with holes in it, RGB, and the time."""
@@ -40,7 +41,8 @@ class Sample:
 
 
 def everything(scales: Sequence[int]) -> list[Sample]:
-    return [*map(registered, scales), *_unregistered(scales)]
+    filled = replace(registered(scales[0]), name="filled holes", fill_holes=True)
+    return [*map(registered, scales), filled, *_unregistered(scales)]
 
 
 def registered(scale: int) -> Sample:
@@ -54,9 +56,14 @@ def _unregistered(scales: Sequence[int]) -> list[Sample]:
     color = replace(_camera(_LARGE, scale), distortion=(0.04, 0, 0.001))
     rig = Rig(depth, color, translation=(-0.03, 0.002, 0.001))
     rectified = replace(rig, rectify=True, radial=True, max_range=10)
-    samples = [Sample("a moving camera", rig, np.uint16, 3), Sample("rectification", rectified)]
+    samples = [
+        Sample("a moving camera", rig, np.uint16, 3, fill_holes=True),
+        Sample("rectification", rectified),
+    ]
     if 1 in scales:
-        samples.append(Sample("the depth view", replace(rig, view="depth"), length=2))
+        samples.append(
+            Sample("the depth view", replace(rig, view="depth"), length=2, fill_holes=True)
+        )
     return samples
 
 

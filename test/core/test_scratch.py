@@ -17,7 +17,9 @@ from dsr_ros.pipeline.program import Pipeline
 def results(runtime, sample, garbage=None):
     refinement = replace(runtime.model.refinement, rounds=2, edge=0.5)
     pipeline, outputs = Pipeline(runtime, sample.rig, np.dtype(sample.dtype)), []
-    program = pipeline.program(Options(refinement=refinement, temporal=True, fill_holes=True))
+    program = pipeline.program(
+        Options(refinement=refinement, temporal=True, fill_holes=sample.fill_holes)
+    )
     for depth, color, _ in replace(sample, length=2).frames():
         pipeline.workspace.transfer.put(depth, color)
         for name, steps in program.stages.items():

@@ -17,7 +17,7 @@ from dsr_ros.models.engines import Engines
 from dsr_ros.pipeline import bicubic, devices
 
 SHARED = "dsr_ros.pipeline.", "dsr_ros.geometry.", "dsr_ros.compute.common"
-CPU_ONLY = {"alignment_find_places"}
+CPU_ONLY = {"cloud__collect", "cloud__add", "cloud__find_nearest", "alignment_find_places"}
 
 
 @pytest.fixture(autouse=True)
