@@ -27,12 +27,12 @@ class WarmUp(Stream):
 
     def run(self) -> None:
         scales = self.upsampler.scales
-        least = samples.registered(scales[0])
         for sample in samples.everything(scales):
             depth, color, stamp = next(sample.frames())
             self.temporal, self.fill_holes = True, sample.fill_holes
             self(depth, color, rig=sample.rig, stamp=stamp)
         self.temporal = self.fill_holes = False
+        least = replace(samples.registered(scales[0]), dtype=np.uint16)
         depth, _, _ = next(least.frames())
         for dtype in (np.uint16, np.float32):  # a GPU compiles for its arrays' arithmetic too
             result = self(self.upsampler.runtime.backend.xp.asarray(depth, dtype), rig=least.rig)

@@ -108,13 +108,21 @@ def extremes(depth: Plane, y: int, x: int) -> tuple[Vec, Vec]:
 
 
 @kernel
+def rises(plane: Plane, y: int, x: int, dy: int, dx: int) -> tuple[Vec, Vec]:
+    """The step from the pixel before, and that to the one after. Beside a hole, the step one
+    further along the other side stands in."""
+    centre = load(plane, y, x)
+    before = load(plane, y - dy, x - dx)
+    after = load(plane, y + dy, x + dx)
+    back = otherwise(centre - before, load(plane, y + 2 * dy, x + 2 * dx) - after)
+    return back, otherwise(after - centre, before - load(plane, y - 2 * dy, x - 2 * dx))
+
+
+@kernel
 def slope(depth: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
     """The surface's rise per pixel along one axis: the gentler side's, so never a jump's."""
     centre = load(depth, y, x)
-    before = load(depth, y - dy, x - dx)
-    after = load(depth, y + dy, x + dx)
-    back = otherwise(centre - before, load(depth, y + 2 * dy, x + 2 * dx) - after)
-    ahead = otherwise(after - centre, before - load(depth, y - 2 * dy, x - 2 * dx))
+    back, ahead = rises(depth, y, x, dy, dx)
     if anywhere(known(centre) & ~known(back * ahead)):  # too few readings: ask the lines beside
         for side in range(2):
             row = y + (2 * side - 1) * dx

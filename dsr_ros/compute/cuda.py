@@ -40,7 +40,9 @@ class _Launch:
         call = f"dsr::{c_name(function)}({', '.join(['y', 'x', *map(self.spell, args)])})"
         inside = f"y < {height} && x < {width}"
         body = ["int y = dsr::site_y(), x = dsr::site_x();"]
-        if tiles is not None:
+        if tiles is not None and scale == 1:  # the whole block can leave
+            body += [f"if (!({self.spell(tiles)}.at(blockIdx.y, blockIdx.x) > 0)) return;"]
+        elif tiles is not None:
             inside += f" && dsr::active({self.spell(tiles)}, y, x, {self.spell(scale)})"
         if total is None:
             body += [f"if ({inside}) {call};"]

@@ -8,7 +8,7 @@ and hide what is behind them, because something may be there.
 from typing import NamedTuple
 
 from dsr_ros.compute.backend import kernel
-from dsr_ros.compute.common import INF, NAN, extremes, otherwise
+from dsr_ros.compute.common import INF, NAN, extremes, otherwise, rises
 from dsr_ros.compute.lanes import (
     Plane,
     Vec,
@@ -55,10 +55,7 @@ def invert(y: int, x: int, sensor: Sensor, inverse: Plane) -> None:
 def tilt(inverse: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
     """The rise of 1/z per pixel along one axis: the gentler side's, if steep only if it lasts."""
     centre = load(inverse, y, x)
-    before = load(inverse, y - dy, x - dx)
-    after = load(inverse, y + dy, x + dx)
-    back = otherwise(centre - before, load(inverse, y + 2 * dy, x + 2 * dx) - after)
-    ahead = otherwise(after - centre, before - load(inverse, y - 2 * dy, x - 2 * dx))
+    back, ahead = rises(inverse, y, x, dy, dx)
     gentler = where(abs(back) < abs(ahead), back, ahead)
     lasting = (abs(gentler) < SAME_SURFACE * centre) | (abs(back - ahead) < 0.5 * abs(gentler))
     return where(lasting & (back * ahead > 0), gentler, 0)

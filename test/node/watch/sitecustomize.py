@@ -5,10 +5,10 @@ from numba.core import event
 
 class Teller(event.Listener):
     def on_start(self, compiling):
-        print("Numba compiles", compiling.data["dispatcher"].py_func.__name__, flush=True)
+        print("Numba compiles", compiling.data["qualname"], flush=True)
 
     def on_end(self, _):
         pass
 
 
-event.register("numba:compile", Teller())
+event.register("numba:run_pass", Teller())
