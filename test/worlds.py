@@ -87,4 +87,4 @@ def share_differing(first, second, tolerance):
 def spoil(scratch, value=np.nan):
     """Overwrite a stage's temporary memory, as another stage may."""
     for index, end in scratch.used.items():
-        scratch.chunks[index][:end].view(np.float32).fill(value)
+        scratch.pool.chunks[index][:end].view(np.float32).fill(value)

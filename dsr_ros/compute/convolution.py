@@ -103,10 +103,8 @@ def entering(blocks: int, stride: int, channels: int) -> Any:
             y, x, _ = member(quads, min(index + _AHEAD, quads.count[0, 0] - 1))
             fetch_window(source, stride, y, x)
             y, x, pixels = member(quads, index)
-            top, left = (
-                y * QUAD * stride - source.padding,
-                x * QUAD * across - source.padding * channels,
-            )
+            top = y * QUAD * stride - source.padding
+            left = x * QUAD * across - source.padding * channels
             seen, at, down, taps = source.plane, top * width + left, stride * width, filters.taps
             if not (0 <= top <= height - side and 0 <= left <= width - side * channels):
                 copy_window(source.plane, top, left, (side, side * channels), window)

@@ -13,7 +13,6 @@ from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import SLACK, Allocator, Shape, Step, round_up, with_margin
 from dsr_ros.compute.simd import LANES
 
-_CHUNK = 1 << 28  # bytes of addresses. The system gives memory only for those that get used
 _ROWS = 64  # to a job
 
 
@@ -28,14 +27,25 @@ def paint_margin(job: int, _: int, whole: Plane, corner: Shape, shape: Shape, fi
             put(whole, y, x, fill)
 
 
+class Pool:
+    """Chunks of addresses, for which the system gives memory only where they get used."""
+
+    def __init__(self, chunk_bytes: int) -> None:
+        self.chunk_bytes = chunk_bytes
+        self.chunks: list[np.ndarray] = []
+
+    def grow(self, least: int) -> None:
+        self.chunks.append(np.empty(max(least, self.chunk_bytes), np.uint8))
+
+
 class Scratch(Allocator):
     """One stage's arrays. They hold anything at its start, but `steps` restore planes' margins.
 
-    Those that are given the same list of `chunks` lie over each other.
+    Those of the same pool lie over each other.
     """
 
-    def __init__(self, backend: CpuBackend, chunks: list[np.ndarray]) -> None:
-        self.backend, self.chunks = backend, chunks
+    def __init__(self, backend: CpuBackend, pool: Pool) -> None:
+        self.backend, self.pool = backend, pool
         self.steps: list[Step] = []
         self.used: dict[int, int] = {}  # bytes of each chunk
         self._released: list[np.ndarray] = []
@@ -63,10 +73,10 @@ class Scratch(Allocator):
             if size <= len(free):
                 self._released[index] = free[size:]
                 return free[:size]
-        for index, chunk in enumerate(self.chunks):
+        for index, chunk in enumerate(self.pool.chunks):
             start = self.used.get(index, -chunk.ctypes.data % 256)
             if start + size <= len(chunk):
                 self.used[index] = start + size
                 return chunk[start : start + size]
-        self.chunks.append(np.empty(max(size + 256, _CHUNK), np.uint8))
+        self.pool.grow(size + 256)
         return self._take(size)

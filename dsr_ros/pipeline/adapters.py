@@ -83,18 +83,12 @@ class Blended(Adapter):
         colors = Channels(*_from(corner, 1, *self.color.fine))
         means = Channels(*_from(corner, scale, *self.color.cells))
         coarse, fine, *mask = map(flat, self.inputs)
-        inputs = surface, colors, means, scale, fine
+        from_cells = self._shrunk(scale), surface.depth, coarse
+        from_pixels = self.patch, surface, colors, means, scale, fine
         return [
             *(bind(copy, plane.shape, tiles, plane) for plane in mask),
-            bind(
-                features.coarse_features,
-                self._shrunk(scale),
-                surface.depth,
-                coarse,
-                tiles=beside,
-                scale=scale,
-            ),
-            bind(features.fine_features, self.patch, *inputs, tiles=tiles),
+            bind(features.coarse_features, *from_cells, tiles=beside, scale=scale),
+            bind(features.fine_features, *from_pixels, tiles=tiles),
         ]
 
     def _tiles_from(self, corner: Shape) -> list[Plane]:

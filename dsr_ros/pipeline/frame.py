@@ -11,7 +11,7 @@ from dsr_ros.compute.backend import Backend
 from dsr_ros.compute.cpu import CpuBackend
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Shape, Step
-from dsr_ros.compute.scratch import Scratch
+from dsr_ros.compute.scratch import Pool, Scratch
 from dsr_ros.geometry import Rig
 from dsr_ros.geometry.domain import Domain
 from dsr_ros.geometry.projection import DeviceCamera
@@ -24,6 +24,8 @@ from dsr_ros.models.runtime import Runtime
 from dsr_ros.pipeline.color import Color
 from dsr_ros.pipeline.edges import Edges
 from dsr_ros.pipeline.transfer import Transfer
+
+_SCRATCH_PER_PIXEL = 128  # bytes: about what the most demanding stage takes at scale 1
 
 
 class Memory(Protocol):
@@ -61,7 +63,7 @@ class Workspace:
     def __init__(self, runtime: Runtime, rig: Rig, dtype: np.dtype) -> None:
         self.runtime, self.rig = runtime, rig
         self.transfer = Transfer(runtime.backend, rig, dtype)
-        self.chunks: list[np.ndarray] = []  # of the scratch memory
+        self._pool = Pool(_SCRATCH_PER_PIXEL * rig.output.width * rig.output.height)
         self._kept: dict[str, Any] = {}
         self._memories: dict[str, Memory] = {}
         self._followers: list[Callable[[Rig], None]] = []
@@ -77,7 +79,7 @@ class Workspace:
         backend = self.runtime.backend
         if not isinstance(backend, CpuBackend):
             return backend
-        return self.keep(f"scratch of {stage}", lambda: Scratch(backend, self.chunks))
+        return self.keep(f"scratch of {stage}", lambda: Scratch(backend, self._pool))
 
     def follow(self, name: str, make: Callable[[Rig], T], update: Callable[[T, Rig], None]) -> T:
         """`keep` something that depends on the calibration, and `update` it when that changes."""

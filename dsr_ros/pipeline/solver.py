@@ -31,6 +31,9 @@ class Tiles(NamedTuple):
     windows: Plane = None  # those that hold any part of such a pixel's window
 
 
+EVERYWHERE = Tiles()
+
+
 class Solver:
     """Refines `start`, which is NaN in holes, in place.
 
@@ -67,7 +70,7 @@ class Solver:
     def choice(self, settings: Refinement) -> Choice:
         return Choice(self.plane_residual, self.scale, self._gain(settings) * settings.edge)
 
-    def steps(self, guide: Plane, settings: Refinement, tiles: Tiles = Tiles()) -> list[Step]:  # noqa: B008
+    def steps(self, guide: Plane, settings: Refinement, tiles: Tiles = EVERYWHERE) -> list[Step]:
         def run(function: object, *args: object, total: Plane = None) -> None:
             cover = tiles.windows if function in (begin, reweight) else tiles.active
             steps.append(
@@ -81,8 +84,8 @@ class Solver:
         window, system = self.operator(guide, settings)
 
         run(begin, window, self.choice(settings), x, p, system.shared)
-        for later in range(settings.rounds):
-            if later:
+        for round_ in range(settings.rounds):
+            if round_:
                 system = system._replace(anchor=self.anchor)
                 run(reweight, self.start, x, self.anchor)
             run(forward, window, system, x, total=unused)
@@ -93,7 +96,7 @@ class Solver:
                 run(update_direction, window, system, p, Fraction(rz, length.numerator))
                 run(forward, window, system, p, total=curvature)
                 length = Fraction(rz, curvature)
-                last = (later + 1, step + 1) == (settings.rounds, settings.steps)
+                last = (round_ + 1, step + 1) == (settings.rounds, settings.steps)
                 run(advance, window, x, p, length, self.start if last else x)
         return steps
 

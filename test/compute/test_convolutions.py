@@ -13,7 +13,7 @@ from worlds import spoil
 from dsr_ros import DsrError
 from dsr_ros.compute.backend import TILE
 from dsr_ros.compute.cpu import CpuBackend
-from dsr_ros.compute.scratch import Scratch
+from dsr_ros.compute.scratch import Pool, Scratch
 from dsr_ros.models import cleaner
 from dsr_ros.models.model import Model
 from dsr_ros.models.numba_network import Network
@@ -83,7 +83,7 @@ def bound(layers, inputs, threads, tiles=None, needed=None):
         spread = layer.inputs**-0.5 / layer.side
         weights[f"{layer.name}.weight"] = rng.normal(0, spread, layer.filters)
         weights[f"{layer.name}.bias"] = rng.normal(size=layer.outputs)
-    shape, scratch = plain(layers, weights, inputs).shape, Scratch(backend, [])
+    shape, scratch = plain(layers, weights, inputs).shape, Scratch(backend, Pool(1 << 20))
     tensors, output = tensors_for(scratch, inputs), backend.dense((*shape[2:], shape[1]), np.nan)
     network = Network(backend, scratch, tiles, needed)
     network.add(layers, weights, dict(zip(INPUTS, tensors, strict=False)), output)

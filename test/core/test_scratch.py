@@ -8,7 +8,7 @@ from worlds import spoil
 
 from dsr_ros import Upsampler
 from dsr_ros.compute.cpu import CpuBackend
-from dsr_ros.compute.scratch import Scratch
+from dsr_ros.compute.scratch import Pool, Scratch
 from dsr_ros.pipeline import samples
 from dsr_ros.pipeline.frame import Options, Workspace
 from dsr_ros.pipeline.program import Pipeline
@@ -42,9 +42,9 @@ def test_no_stage_relies_on_its_scratch_memory(model, monkeypatch):
 
 
 def test_stages_lie_over_each_other_but_their_own_arrays_do_not():
-    chunks, backend = [], CpuBackend()
-    first, second = Scratch(backend, chunks), Scratch(backend, chunks)
-    one, other = first.plane((9, 50), 4), first.dense((3, 1 << 25))  # which takes another chunk
+    pool, backend = Pool(1 << 20), CpuBackend()
+    first, second = Scratch(backend, pool), Scratch(backend, pool)
+    one, other = first.plane((9, 50), 4), first.dense((3, 1 << 18))  # which takes another chunk
     assert not np.shares_memory(one, other)
     overlay = second.dense((10_000,))
     assert np.shares_memory(one, overlay)
