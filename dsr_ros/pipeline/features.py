@@ -3,7 +3,7 @@
 from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.channels import store_channels
 from dsr_ros.compute.common import extremes, locate, locate_row, log, otherwise, squash
-from dsr_ros.compute.lanes import Plane, Vec, known, load, load_cells, splat, sqrt, where
+from dsr_ros.compute.lanes import Plane, Vec, known, load, load_cells, splat, sqrt, unrolled, where
 from dsr_ros.geometry.readings import Surface
 from dsr_ros.models.progressive import QUIET
 from dsr_ros.pipeline.color import Channels
@@ -70,27 +70,27 @@ def fine_features(
     total = splat(1e-9)
     likeness = splat(1e-12)
     z = like_z = a = b = c = za = zb = zc = square = splat(0)
-    for dy in range(-1, 2):
-        for dx in range(-1, 2):
-            rise = load_cells(surface.depth, cy + dy, cx + dx, offset) - centre
-            w = where(known(rise), (spline(splat(v), dy) + 0.1) * (spline(u, dx) + 0.1), 0)
-            wz = otherwise(w * rise, 0)
-            da = load_cells(cells.luma, cy + dy, cx + dx, offset) - load(fine.luma, y, x)
-            db = load_cells(cells.cb, cy + dy, cx + dx, offset) - load(fine.cb, y, x)
-            dc = load_cells(cells.cr, cy + dy, cx + dx, offset) - load(fine.cr, y, x)
-            distance = da * da + db * db + dc * dc
-            like = 1 / (distance + COLOR_NOISE)
-            total += w
-            likeness += w * like
-            z += wz
-            like_z += wz * like
-            a += w * da
-            b += w * db
-            c += w * dc
-            za += wz * da
-            zb += wz * db
-            zc += wz * dc
-            square += w * distance
+    for cell in unrolled(range(9)):
+        dy, dx = cell // 3 - 1, cell % 3 - 1
+        rise = load_cells(surface.depth, cy + dy, cx + dx, offset) - centre
+        w = where(known(rise), (spline(splat(v), dy) + 0.1) * (spline(u, dx) + 0.1), 0)
+        wz = otherwise(w * rise, 0)
+        da = load_cells(cells.luma, cy + dy, cx + dx, offset) - load(fine.luma, y, x)
+        db = load_cells(cells.cb, cy + dy, cx + dx, offset) - load(fine.cb, y, x)
+        dc = load_cells(cells.cr, cy + dy, cx + dx, offset) - load(fine.cr, y, x)
+        distance = da * da + db * db + dc * dc
+        like = 1 / (distance + COLOR_NOISE)
+        total += w
+        likeness += w * like
+        z += wz
+        like_z += wz * like
+        a += w * da
+        b += w * db
+        c += w * dc
+        za += wz * da
+        zb += wz * db
+        zc += wz * dc
+        square += w * distance
     share = 1 / total
     unit = 4 / (load_cells(surface.span, cy, cx, offset) + QUIET)
     mean = z * share
