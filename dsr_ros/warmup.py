@@ -23,7 +23,8 @@ class WarmUp(Stream):
     """A stream of samples. It always refines, since the refinement can be turned on later."""
 
     def options(self, guided: bool = True) -> Options:
-        return replace(super().options(guided), refinement=self.upsampler.model.refinement)
+        refinement = replace(self.upsampler.model.refinement, **samples.EVERY_STEP)
+        return replace(super().options(guided), refinement=refinement)
 
     def run(self) -> None:
         scales = self.upsampler.scales

@@ -86,5 +86,5 @@ def share_differing(first, second, tolerance):
 
 def spoil(scratch, value=np.nan):
     """Overwrite a stage's temporary memory, as another stage may."""
-    for index, end in scratch.used.items():
-        scratch.pool.chunks[index][:end].view(np.float32).fill(value)
+    for chunk in scratch.pool.chunks:
+        chunk.view(np.float32).fill(value)

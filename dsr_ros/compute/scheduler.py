@@ -9,7 +9,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
@@ -130,9 +130,12 @@ class _Helpers:
 class Scheduler:
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        run = _Run(*np.zeros((3, 1, 1), np.int64))
-        self._entry = _Entry(entry_address(_work, (type_of(run),)))
         self._helpers: _Helpers | None = None
+
+    @cached_property
+    def _entry(self) -> Callable:
+        """Loaded at the first run, so that merely making a back end compiles nothing."""
+        return _Entry(entry_address(_work, (type_of(_Run(*np.zeros((3, 1, 1), np.int64))),)))
 
     def replay(self, tasks: Sequence[Task]) -> Callable[[], None]:
         """A function that runs the tasks in order. Once it has begun, nothing interrupts it."""

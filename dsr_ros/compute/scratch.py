@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,12 @@ def paint_margin(job: int, _: int, whole: Plane, corner: Shape, shape: Shape, fi
             put(whole, y, x, fill)
 
 
+class _Span(NamedTuple):
+    chunk: int
+    start: int
+    stop: int
+
+
 class Pool:
     """Chunks of addresses, for which the system gives memory only where they get used."""
 
@@ -34,8 +40,12 @@ class Pool:
         self.chunk_bytes = chunk_bytes
         self.chunks: list[np.ndarray] = []
 
-    def grow(self, least: int) -> None:
-        self.chunks.append(np.empty(max(least, self.chunk_bytes), np.uint8))
+    def chunk(self, index: int, least: int) -> np.ndarray:
+        """One that exists, or else the next, with room for `least` bytes."""
+        if index == len(self.chunks):
+            whole = np.empty(round_up(max(least, self.chunk_bytes), 256) + 256, np.uint8)
+            self.chunks.append(whole[-whole.ctypes.data % 256 :][: len(whole) - 256])
+        return self.chunks[index]
 
 
 class Scratch(Allocator):
@@ -47,14 +57,18 @@ class Scratch(Allocator):
     def __init__(self, backend: CpuBackend, pool: Pool) -> None:
         self.backend, self.pool = backend, pool
         self.steps: list[Step] = []
-        self.used: dict[int, int] = {}  # bytes of each chunk
-        self._released: list[np.ndarray] = []
+        self._free: list[_Span] = []  # in order
+        self._taken: dict[int, _Span] = {}  # by the arrays' addresses
+        self._chunks = 0  # that it has met
 
     def dense(self, shape: Sequence[int], fill: float = 0, dtype: Any = np.float32) -> Any:
         size = math.prod(shape) * np.dtype(dtype).itemsize
+        span = self._take(round_up(size, 256) + 2 * SLACK)
         # An array of its own, which is what the checks of bounds hold its views to.
-        own = np.frombuffer(self._take(round_up(size, 256) + 2 * SLACK).data, np.uint8)
-        return own[SLACK : SLACK + size].view(dtype).reshape(shape)
+        own = np.frombuffer(self.pool.chunks[span.chunk][span.start : span.stop].data, np.uint8)
+        array = own[SLACK : SLACK + size].view(dtype).reshape(shape)
+        self._taken[array.ctypes.data] = span
+        return array
 
     def plane(
         self, shape: Shape, fill: float = 0, dtype: Any = np.float32, reach: int = 0
@@ -66,17 +80,18 @@ class Scratch(Allocator):
         return whole[inside]
 
     def release(self, array: Any) -> None:
-        self._released.append(array.reshape(-1).view(np.uint8))
+        spans, self._free = sorted([*self._free, self._taken.pop(array.ctypes.data)]), []
+        for span in spans:
+            if self._free and (self._free[-1].chunk, self._free[-1].stop) == span[:2]:
+                span = self._free.pop()._replace(stop=span.stop)
+            self._free.append(span)
 
-    def _take(self, size: int) -> np.ndarray:
-        for index, free in enumerate(self._released):
-            if size <= len(free):
-                self._released[index] = free[size:]
-                return free[:size]
-        for index, chunk in enumerate(self.pool.chunks):
-            start = self.used.get(index, -chunk.ctypes.data % 256)
-            if start + size <= len(chunk):
-                self.used[index] = start + size
-                return chunk[start : start + size]
-        self.pool.grow(size + 256)
+    def _take(self, size: int) -> _Span:
+        """The first room that there is."""
+        for index, span in enumerate(self._free):
+            if span.start + size <= span.stop:
+                self._free[index] = span._replace(start=span.start + size)
+                return span._replace(stop=span.start + size)
+        self._free.append(_Span(self._chunks, 0, len(self.pool.chunk(self._chunks, size))))
+        self._chunks += 1
         return self._take(size)

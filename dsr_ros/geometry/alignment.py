@@ -164,5 +164,7 @@ class ColorView:
         aligned = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         if outside is not None:
             height, width = self.color.shape
-            aligned[(u < -0.5) | (u > width - 0.5) | (v < -0.5) | (v > height - 0.5)] = outside
+            seen = cv2.min(cv2.inRange(u, -0.5, width - 0.5), cv2.inRange(v, -0.5, height - 0.5))
+            if not seen.all():
+                aligned = cv2.copyTo(aligned, seen, np.full_like(aligned, outside))
         return aligned

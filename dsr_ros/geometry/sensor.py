@@ -61,7 +61,9 @@ class Cells(NamedTuple):
 
     @classmethod
     def blank(cls, backend: Backend, shape: tuple[int, int]) -> "Cells":
-        return cls(backend.plane(shape, NAN), backend.plane(shape), backend.plane(shape))
+        return cls(
+            backend.plane(shape, NAN), *(backend.plane(shape, 0, np.uint8) for _ in range(2))
+        )
 
 
 @kernel

@@ -1,7 +1,6 @@
 """A list of layers as steps on the CPU, which compute only the tiles that are active."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,7 +35,6 @@ class Network:
         self.backend, self.memory, self.tiles, self.needed = backend, memory, tiles, needed
         self.steps: list[Step] = []
         self._lists: dict[Shape, Quads] = {}
-        self._spare: dict[tuple[int, Shape], list[_Tensor]] = defaultdict(list)
 
     def add(self, layers: Sequence[Layer], weights: dict, inputs: dict, output: np.ndarray) -> None:
         """Raises ValueError or KeyError if the weights or the sizes do not fit the layers.
@@ -59,17 +57,16 @@ class Network:
                 filters = self._direct(own, 1, _in_quad(layer))
                 self._run(convolution.leave, source.size, source.plane, filters, flat(output))
                 break
-            if addend and layer.addend != layer.source and last_use[layer.addend] is layer:
-                self._give(addend)  # so the sum is made in its place
             rows, columns = (size * layer.zoom).tolist()
             if (rows, columns) not in self._lists:
                 self._list((rows, columns), height // rows, reach[layer.name])
-            result = tensors[layer.name] = self._take(layer.outputs, (rows, columns))
-            self._convolve(layer, own, source, addend, result, entering=layer.source in inputs)
-            if last_use[layer.source] is layer and layer.source in inputs:
+            if addend and layer.addend != layer.source and last_use[layer.addend] is layer:
+                tensors[layer.name] = addend  # the sum is made in its place
+            else:
+                tensors[layer.name] = self._tensor(layer.outputs, (rows, columns))
+            self._convolve(layer, own, source, addend, tensors[layer.name], layer.source in inputs)
+            if last_use[layer.source] is layer:
                 self.memory.release(source.plane)
-            elif last_use[layer.source] is layer:
-                self._give(source)
         if weights:
             raise ValueError(f"it has no layer for {min(weights)}")
 
@@ -128,15 +125,9 @@ class Network:
             raise ValueError(f"{self.tiles.shape} tiles do not divide {size} pixels")
         return Cover(self.tiles, shift)
 
-    def _take(self, channels: int, size: Shape) -> _Tensor:
-        """The last tensor of its kind that was given back, or else a new one."""
-        values = math.ceil(channels / BLOCK) * VALUES
-        if spare := self._spare[values, size]:
-            return spare.pop()
-        return _Tensor(self.memory.dense((len(self._lists[size].members), values)), size)
-
-    def _give(self, tensor: _Tensor) -> None:
-        self._spare[tensor.plane.shape[1], tensor.size].append(tensor)
+    def _tensor(self, channels: int, size: Shape) -> _Tensor:
+        shape = len(self._lists[size].members), math.ceil(channels / BLOCK) * VALUES
+        return _Tensor(self.memory.dense(shape), size)
 
     def _direct(self, own: list, blocks: int, taps: np.ndarray) -> Filters:
         weights, bias = _in_rows(own, blocks)

@@ -23,7 +23,8 @@ from dsr_ros.errors import DeviceLostError, DsrError
 RESTART = os.EX_TEMPFAIL  # the exit status after which the launch file starts the node again
 STEADY = Clock(clock_type=ClockType.STEADY_TIME)  # sim time may stand still or jump
 
-_LIBC, _M_ARENA_MAX = ctypes.CDLL("libc.so.6"), -8
+_LIBC = ctypes.CDLL("libc.so.6")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def run(create: Callable[..., Node]) -> NoReturn:
@@ -32,6 +33,9 @@ def run(create: Callable[..., Node]) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
     _LIBC.mallopt(_M_ARENA_MAX, 1)  # malloc_trim leaves the top of every further arena alone
+    # Each frame's large messages reuse the last one's pages. New ones halve a cloud's rate.
+    _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
+    _LIBC.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         _serve(create(*remove_ros_args(sys.argv)[1:]), interrupted)

@@ -114,7 +114,8 @@ def protect(y: int, x: int, cells: Readings, color: Channels, scale: int, result
 def guard(frame: Frame) -> list[Step]:
     if not (frame.model.guard and frame.edges):
         return []
-    bind, surface, kinds = frame.backend.bind, frame.surface, frame.plane("kinds", frame.cells)
+    bind, surface = frame.backend.bind, frame.surface
+    kinds = frame.keep("kinds", lambda: frame.scratch.plane(frame.cells))
     cells = Readings(
         frame.detail,
         surface.depth,

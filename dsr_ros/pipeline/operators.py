@@ -192,11 +192,14 @@ def backward(
     window: Window,
     system: System,
     vector: Plane,
-    residual: Plane,
+    last: Plane,
     length: Fraction,
     restart: int,
 ) -> Vec:
-    """Finish H v and take it from the residual, or with `restart` from D0; returns r'z."""
+    """Finish H v and take it from the residual, or with `restart` from D0; returns r'z.
+
+    A residual is kept as z, which is r over the preconditioner: from `last` to `system.own`.
+    """
     active = known(load(window.depth_gain, y, x))
     if not anywhere(active):
         return splat(0)
@@ -210,10 +213,9 @@ def backward(
     v = load(vector, y, x)
     r = load(window.start, y, x) - v - product
     if not restart:
-        r = load(residual, y, x) - ratio(length) * (v + product)
+        r = load(last, y, x) * diagonal(system, y, x) - ratio(length) * (v + product)
     r = where(active, r, 0)
     z = r / diagonal(system, y, x)
-    store(residual, y, x, r)
     store(system.own, y, x, z)
     return r * z
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from dsr_ros.geometry import Camera, Rig
 
+EVERY_STEP = {"rounds": 2, "steps": 3}  # the least refinement that runs all of the solver
+
 _WALLS = np.array([[0.05, 0.02, 0.35], [0, 1.3, 0], [-0.9, 0, 0]])  # where wall . point = 1
 _BALL, _RADIUS = np.array([0.15, 0.1, 1.4]), 0.3
 _PAINT = np.array([[150, 150, 140], [90, 70, 50], [60, 110, 160], [200, 60, 40]])

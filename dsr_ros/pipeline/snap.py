@@ -172,7 +172,8 @@ def snap(frame: Frame) -> list[Step]:
     if not frame.model.guard:
         return []
     bind, surface, result = frame.backend.bind, frame.surface, frame.depth
-    reach, lost = frame.plane("thickness", frame.cells), frame.plane("lost", frame.cells)
+    reach = frame.plane("thickness", frame.cells)
+    lost = frame.keep("lost", lambda: frame.scratch.plane(frame.cells))
     frame.thickness = reach
     pixels, scale = Pixels(result, frame.scale, *frame.pixels), frame.scale
     return [

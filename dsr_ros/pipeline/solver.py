@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsr_ros.compute.backend import Backend
-from dsr_ros.compute.common import NAN
+from dsr_ros.compute.common import NAN, copy
 from dsr_ros.compute.lanes import Plane
 from dsr_ros.compute.memory import Allocator, Step
 from dsr_ros.models.refinement import Refinement
@@ -52,7 +52,12 @@ class Solver:
         self.plane_residual = plane_residual
         plane, shape = (scratch or backend).plane, start.shape
         self.gains, self.halves = (plane(shape, NAN), plane(shape)), (plane(shape), plane(shape))
-        self.iterate, self.direction, self.residual = (plane(shape) for _ in range(3))
+        self.iterate, self.direction = plane(shape), plane(shape)
+
+    @cached_property
+    def residual(self) -> Plane:
+        """Only a round's third step needs one. For its second, the direction is the residual."""
+        return self.backend.plane(self.start.shape)
 
     @cached_property
     def anchor(self) -> Plane:
@@ -80,7 +85,7 @@ class Solver:
         sums = self.backend.dense((2 * settings.rounds * settings.steps + 2, 1, 1), 0, np.float64)
         zero, unused, *free = sums
         steps: list[Step] = [self.backend.zero(sums)]
-        x, p, r = self.iterate, self.direction, self.residual
+        x, p = self.iterate, self.direction
         window, system = self.operator(guide, settings)
 
         run(begin, window, self.choice(settings), x, p, system.shared)
@@ -92,7 +97,10 @@ class Solver:
             length = Fraction(zero, zero)  # of the last step: r'z over p'H p
             for step in range(settings.steps):
                 rz, curvature = free.pop(), free.pop()
-                run(backward, window, system, p if step else x, r, length, int(step == 0), total=rz)
+                z = self.residual if step > 1 else p
+                run(backward, window, system, p if step else x, z, length, int(step == 0), total=rz)
+                if 0 < step < settings.steps - 1:
+                    run(copy, system.own, self.residual)
                 run(update_direction, window, system, p, Fraction(rz, length.numerator))
                 run(forward, window, system, p, total=curvature)
                 length = Fraction(rz, curvature)

@@ -10,9 +10,16 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from dsr_ros import DsrError, Refinement
+from dsr_ros.compute.backend import kernel
 from dsr_ros.compute.cpu import CpuBackend
+from dsr_ros.compute.lanes import store
 from dsr_ros.pipeline import operators
 from dsr_ros.pipeline.solver import Solver
+
+
+@kernel
+def store_diagonal(y, x, system, result):
+    store(result, y, x, operators.diagonal(system, y, x))
 
 
 class Problem:
@@ -85,10 +92,12 @@ class Problem:
         s.start[...] = self.start
         operator, one = s.operator(self.guide_plane, r), np.ones((1, 1))
         bind(operators.forward, v.shape, *operator, v, total=total)()
-        s.residual[...] = 0
-        args = v, s.residual, operators.Fraction(one, one), 0
+        args = v, self.backend.plane(v.shape), operators.Fraction(one, one), 0
         bind(operators.backward, v.shape, *operator, *args, total=np.zeros((1, 1)))()
-        return -s.residual.astype(float).ravel(), total.item()
+        diagonal = self.backend.plane(v.shape)
+        bind(store_diagonal, v.shape, operator[1], diagonal)()
+        product = np.where(self.active, -operator[1].own * diagonal, 0)
+        return product.astype(float).ravel(), total.item()
 
 
 refinements = st.builds(

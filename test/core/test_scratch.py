@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from worlds import spoil
 
 from dsr_ros import Upsampler
@@ -15,7 +17,7 @@ from dsr_ros.pipeline.program import Pipeline
 
 
 def results(runtime, sample, garbage=None):
-    refinement = replace(runtime.model.refinement, rounds=2, edge=0.5)
+    refinement = replace(runtime.model.refinement, edge=0.5, **samples.EVERY_STEP)
     pipeline, outputs = Pipeline(runtime, sample.rig, np.dtype(sample.dtype)), []
     program = pipeline.program(
         Options(refinement=refinement, temporal=True, fill_holes=sample.fill_holes)
@@ -53,3 +55,19 @@ def test_stages_lie_over_each_other_but_their_own_arrays_do_not():
     around = np.lib.stride_tricks.as_strided(one, (9 + 4, 50 + 16))
     assert (around[9:] == 4).all()
     assert (around[:, 50:] == 4).all()
+
+
+@given(st.lists(st.tuples(st.integers(1, 3000), st.booleans()), max_size=30))
+def test_arrays_in_use_never_overlap_and_all_that_is_released_can_be_taken_again(requests):
+    scratch, used = Scratch(CpuBackend(), pool := Pool(1 << 19)), []
+    for size, release in requests:
+        array = scratch.dense((size,))
+        assert array.ctypes.data % 256 == 0
+        assert not any(np.shares_memory(array, other) for other in used)
+        used.append(array)
+        if release:
+            scratch.release(used.pop(size % len(used)))
+    for array in used:
+        scratch.release(array)
+    scratch.dense((500_000,), dtype=np.uint8)
+    assert len(pool.chunks) == 1

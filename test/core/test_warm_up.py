@@ -1,5 +1,8 @@
 """After `dsr doctor` or `warm_up`, no frame compiles anything."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from multiprocessing import get_context
@@ -56,3 +59,18 @@ def watch(way):
         use_everything(upsampler)
         assert way != "doctor" or rvl.decode(np.uint8([0, 0, 0, 0x10]), np.zeros(1, "u2"))
     assert not recorder.buffer
+
+
+def test_with_a_cold_cache_another_process_does_all_the_compiling(tmp_path):
+    """Here that process does nothing, so the compiler would be the next thing to run."""
+    program = (
+        "import subprocess, sys\n"
+        "from dsr_ros import Upsampler, warmup\n"
+        "from dsr_ros.compute import compiler\n"
+        "compiler.object_code = lambda *_: sys.exit('compiled')\n"
+        "subprocess.run = lambda command, **_: sys.exit('doctor' not in command)\n"
+        "warmup.load_kernels(Upsampler(device='cpu'))\n"
+        "sys.exit('nothing was missing')\n"
+    )
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], env=cold, check=True)

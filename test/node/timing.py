@@ -7,6 +7,7 @@ and nobody subscribes.
 
 import argparse
 import itertools
+import re
 import struct
 import sys
 import time
@@ -34,7 +35,7 @@ STAMP = struct.Struct("<4xiI")  # of a serialised message that starts with a hea
 RELAY = Path(__file__).with_name("relay.py")
 COLUMNS = (
     *("Sent Hz", "Out Hz", "Delay ms", "99th ms", "Compute ms"),
-    *("CPU ms", "Idle %", "Start s", "Memory MB"),
+    *("CPU ms", "Idle %", "Start s", "Peak MB"),
 )
 IDLE_SECONDS = 3
 
@@ -116,7 +117,8 @@ def measure(bench, start, seconds):
         bench.delays, bench.compute, before = [], [], len(bench.sent)
         cpu = bench.cpu_seconds(process, seconds)
         sent, delays, compute = len(bench.sent) - before, bench.delays.copy(), bench.compute.copy()
-        memory = process.memory_info().rss / 1e6
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        memory = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1e6
         bench.node.destroy_subscription(bench.listener)
         bench.spin(1)
         idle = 100 * bench.cpu_seconds(process, IDLE_SECONDS) / IDLE_SECONDS
