@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dsr_ros.compute.lanes import Plane
-from dsr_ros.compute.memory import Allocator, Step, Tensor, round_up
+from dsr_ros.compute.memory import Step, round_up
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import Name, stem
-from dsr_ros.models.runtime import Runtime
+from dsr_ros.models.runtime import Buffers, Runtime
 
 _TOLERANCE = 0.01  # FP16 stays near a tenth of this
 _ROWS = 96  # a band this high, with its halo, stands for a large image
@@ -23,16 +22,9 @@ class CheckedRuntime(Runtime):
         self.name, self.model, self.backend = runtime.name, runtime.model, runtime.backend
         self._runtime, self._reference = runtime, reference
 
-    def bind(
-        self,
-        name: Name,
-        inputs: Sequence[Tensor],
-        output: Tensor,
-        scratch: Allocator,
-        needed: Plane = None,
-    ) -> Step:
-        step = self._runtime.bind(name, inputs, output, scratch)
-        arrays = [*inputs, output]
+    def bind(self, name: Name, buffers: Buffers) -> Step:
+        step = self._runtime.bind(name, buffers)
+        arrays = [*buffers.inputs, buffers.output]
         before = [array.copy() for array in arrays]
         error = self._error(name, arrays, step)
         for array, content in zip(arrays, before, strict=True):
@@ -60,7 +52,7 @@ class CheckedRuntime(Runtime):
             values[...] = rng.random(values.shape) < 0.7
             band[...] = self.backend.xp.asarray(values)
         step()
-        self._reference.bind(name, inputs, expected, host)()
+        self._reference.bind(name, Buffers(inputs, expected, host))()
         cut = math.ceil(graph.halo * len(expected) / rows) if rows < max(heights) else 0
         found, expected = bands[-1].get()[cut:], expected[cut:]
         size = np.linalg.norm(expected, axis=(0, 1))

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dsr_ros.compute.winograd import WIDEST
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -51,6 +53,8 @@ def decoder(
     skips: Sequence[str], widths: Sequence[int], blocks: Sequence[int], outputs: int
 ) -> list[Layer]:
     """Residual blocks from the coarsest level up. The last layer gives the output."""
+    if max(widths) > WIDEST:
+        raise ValueError(f"a layer has at most {WIDEST} channels, not {max(widths)}")
     layers, x = [], skips[-1]
     for level, width in reversed(list(enumerate(widths))):
         if level + 1 < len(widths):

@@ -51,8 +51,6 @@ class Network:
             size, rest = np.divmod(source.size, layer.stride)
             if [each.shape for each in own] != [layer.filters, (layer.outputs,)] or rest.any():
                 raise ValueError(f"the layer {layer.name} does not fit")
-            if layer.inputs > winograd.WIDEST:
-                raise ValueError(f"the layer {layer.name} has over {winograd.WIDEST} inputs")
             if layer is layers[-1]:
                 filters = self._direct(own, 1, _in_quad(layer))
                 self._run(convolution.leave, source.size, source.plane, filters, flat(output))

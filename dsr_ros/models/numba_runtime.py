@@ -1,33 +1,25 @@
 """Networks of `Layer`s on the CPU, by our own convolutions."""
 
 import math
-from collections.abc import Sequence
 
 import safetensors.numpy
 
-from dsr_ros.compute.lanes import Plane
-from dsr_ros.compute.memory import Allocator, Step, Tensor, flat
+from dsr_ros.compute.memory import Step, flat
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import DESCRIPTION, Name, stem
 from dsr_ros.models.numba_network import Network
 from dsr_ros.models.progressive import INPUTS
-from dsr_ros.models.runtime import CpuRuntime
+from dsr_ros.models.runtime import Buffers, CpuRuntime
 
 
 class NumbaRuntime(CpuRuntime):
     library = "Numba"
 
-    def bind(
-        self,
-        name: Name,
-        inputs: Sequence[Tensor],
-        output: Tensor,
-        scratch: Allocator,
-        needed: Plane = None,
-    ) -> Step:
+    def bind(self, name: Name, buffers: Buffers) -> Step:
+        inputs, output = buffers.inputs, buffers.output
         weights = safetensors.numpy.load(self.model.read(name, "safetensors"))
         tiles = flat(inputs[-1]) if len(inputs) > len(INPUTS) else None
-        network = Network(self.backend, scratch, tiles, needed)
+        network = Network(self.backend, buffers.scratch, tiles, buffers.needed)
         try:
             layers = self.model.wiring(name)
             names = INPUTS if len(inputs) > 1 else [layers[0].source]

@@ -2,13 +2,11 @@
 
 import ctypes
 import os
-from collections.abc import Sequence
 from weakref import WeakSet
 
-from dsr_ros.compute.lanes import Plane
-from dsr_ros.compute.memory import Allocator, Step, Tensor
+from dsr_ros.compute.memory import Step
 from dsr_ros.models.model import Name
-from dsr_ros.models.runtime import CpuRuntime
+from dsr_ros.models.runtime import Buffers, CpuRuntime
 
 _sessions: WeakSet = WeakSet()
 
@@ -25,16 +23,10 @@ os.register_at_fork(after_in_child=_keep_sessions)
 class OnnxRuntime(CpuRuntime):
     library = "ONNX Runtime"
 
-    def bind(
-        self,
-        name: Name,
-        inputs: Sequence[Tensor],
-        output: Tensor,
-        scratch: Allocator,
-        needed: Plane = None,
-    ) -> Step:
+    def bind(self, name: Name, buffers: Buffers) -> Step:
         import onnxruntime
 
+        inputs, output = buffers.inputs, buffers.output
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.backend.threads

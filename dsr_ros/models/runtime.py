@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dsr_ros.compute.backend import Backend
 from dsr_ros.compute.cpu import CpuBackend
@@ -10,24 +11,23 @@ from dsr_ros.compute.memory import Allocator, Step, Tensor
 from dsr_ros.models.model import Model, Name
 
 
+class Buffers(NamedTuple):
+    """What a network works on."""
+
+    inputs: Sequence[Tensor]
+    output: Tensor
+    scratch: Allocator  # for its layers' results
+    needed: Plane = None  # tiles; it may skip the others, all over which its input is the same
+
+
 class Runtime(ABC):
     name: str
     model: Model
     backend: Backend
 
     @abstractmethod
-    def bind(
-        self,
-        name: Name,
-        inputs: Sequence[Tensor],
-        output: Tensor,
-        scratch: Allocator,
-        needed: Plane = None,
-    ) -> Step:
-        """A step that runs one of the model's networks. It may take memory from `scratch`.
-
-        With `needed`, a plane of tiles, it may skip the others, where the input is uniform.
-        """
+    def bind(self, name: Name, buffers: Buffers) -> Step:
+        """A step that runs one of the model's networks."""
 
     def multiplications(self, scale: int) -> float:
         """How many the network takes for each output pixel."""

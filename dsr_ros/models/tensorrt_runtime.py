@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from dsr_ros.compute.cuda import CudaBackend
-from dsr_ros.compute.lanes import Plane
-from dsr_ros.compute.memory import Allocator, Step, Tensor
+from dsr_ros.compute.memory import Step
 from dsr_ros.errors import DsrError
 from dsr_ros.models.engines import Engines
 from dsr_ros.models.model import Model, Name
-from dsr_ros.models.runtime import Runtime
+from dsr_ros.models.runtime import Buffers, Runtime
 from dsr_ros.models.specialise import ports, specialise
 
 
@@ -28,14 +27,8 @@ class TensorRtRuntime(Runtime):
         self._user_managed = trt.ExecutionContextAllocationStrategy.USER_MANAGED
         self._capturable = True
 
-    def bind(
-        self,
-        name: Name,
-        inputs: Sequence[Tensor],
-        output: Tensor,
-        scratch: Allocator,
-        needed: Plane = None,
-    ) -> Step:
+    def bind(self, name: Name, buffers: Buffers) -> Step:
+        inputs, output = buffers.inputs, buffers.output
         half = self.model.graph(name).half_precision
         graph = specialise(self.model.read(name, "onnx"), inputs, output, half)
         engine = self._engines.get(graph, self._loader.deserialize_cuda_engine)

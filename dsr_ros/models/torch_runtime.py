@@ -7,12 +7,11 @@ from weakref import WeakSet
 import torch
 
 from dsr_ros.compute.cuda import CudaBackend, garbage_kept
-from dsr_ros.compute.lanes import Plane
-from dsr_ros.compute.memory import Allocator, Step, Tensor
+from dsr_ros.compute.memory import Step
 from dsr_ros.errors import DsrError
 from dsr_ros.models.model import Model, Name
 from dsr_ros.models.modules import load
-from dsr_ros.models.runtime import Runtime
+from dsr_ros.models.runtime import Buffers, Runtime
 
 
 class TorchRuntime(Runtime):
@@ -26,14 +25,8 @@ class TorchRuntime(Runtime):
         self._stream = torch.cuda.ExternalStream(backend.stream.ptr, backend.device.id)
         self._networks: WeakSet[Step] = WeakSet()
 
-    def bind(
-        self,
-        name: Name,
-        inputs: Sequence[Tensor],
-        output: Tensor,
-        scratch: Allocator,
-        needed: Plane = None,
-    ) -> Step:
+    def bind(self, name: Name, buffers: Buffers) -> Step:
+        inputs, output = buffers.inputs, buffers.output
         dtype = torch.float16 if self.model.graph(name).half_precision else torch.float32
         layout: dict[str, Any] = {"dtype": dtype, "memory_format": torch.channels_last}
         with torch.cuda.stream(self._stream):

@@ -16,7 +16,6 @@ from dsr_ros.messages import Calibration, Pair, Pairer, Source, TransformTree, n
 from dsr_ros.node.health import Rate
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-_QUEUE = 2  # messages that wait for the executor; DDS keeps memory for as many
 _PAIRING_QUEUE = 16
 _RARE = 1.0  # Hz
 
@@ -63,7 +62,7 @@ class Follower(SimpleFilter):
             if before is not kind:  # the topic keeps its old type until the executor lets go
                 return
         qos = QoSProfile(
-            depth=_QUEUE,
+            depth=3,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=LATCHED.durability if latched else DurabilityPolicy.VOLATILE,
         )

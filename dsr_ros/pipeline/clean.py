@@ -22,6 +22,7 @@ from dsr_ros.compute.memory import Step, flat
 from dsr_ros.errors import DsrError
 from dsr_ros.models import cleaner
 from dsr_ros.models.cleaner import ERROR, FINEST_GATE, GATES, NOISE, RESIDUAL
+from dsr_ros.models.runtime import Buffers
 from dsr_ros.pipeline.bands import LEAST, Bands, Levels, band, roughness_at
 from dsr_ros.pipeline.frame import Estimate, Frame
 from dsr_ros.pipeline.guard import limit_correction
@@ -121,5 +122,7 @@ def _network(frame: Frame, bands: Bands, occupied: Plane) -> tuple[Plane, list[S
     features, feeding = bands.tensor(frame.model.graph(cleaner.NAME).multiple)
     rows, columns, _ = features.shape
     output = frame.scratch.features((rows // 2, columns // 2), cleaner.OUTPUT_CHANNELS)
-    convolving = frame.runtime.bind(cleaner.NAME, [features], output, frame.scratch, occupied)
+    convolving = frame.runtime.bind(
+        cleaner.NAME, Buffers([features], output, frame.scratch, occupied)
+    )
     return flat(output), [feeding, convolving]

@@ -68,7 +68,7 @@ def speckled(inverse: Plane, color: Channels, past: Past, y: int, x: int) -> Mas
 def mark_blocked(y: int, x: int, inverse: Plane, blocked: Plane, around: Surroundings) -> None:
     value = load(inverse, y, x)
     store(around.inverse, y, x, where(load(blocked, y, x) > 0, BLOCKED, value))
-    nearer = value * load_one(around.nearest, 0, 0) > 1
+    nearer = 1 / value < load_one(around.nearest, 0, 0)
     if anywhere(nearer):
         scatter_min(around.nearest, splat(0), splat(0), 1 / value, nearer)
 
@@ -92,9 +92,8 @@ def guess(
     holes = holes & (columns(x) < around.sight.cells.width if rest else known(earlier))
     if anywhere(holes):  # which spares the long searches beside the depth camera's view
         nearest = NEARER / load_one(around.nearest, 0, 0)
-        holes = holes & (
-            in_view(around.sight, y, x, splat(0)) | in_view(around.sight, y, x, nearest)
-        )
+        far_off = in_view(around.sight, y, x, splat(0))
+        holes = holes & (far_off | in_view(around.sight, y, x, nearest))
     if anywhere(holes):
         verdict = consult(around, y, x, holes)
         # History that lies behind all the surroundings has been covered since.

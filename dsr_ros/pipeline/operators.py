@@ -123,7 +123,7 @@ def difference(vector: Plane, y: int, x: int, dy: int, dx: int) -> Vec:
 
 @kernel
 def link(system: System, y: int, x: int, side: int) -> tuple[Vec, int, int]:
-    """l2 W towards one of the four neighbours, and where that is."""
+    """l2 W towards one of the four neighbours (above, left, below, right), and where that is."""
     dy = (side - 1) * (1 - side % 2)
     dx = (side - 2) * (side % 2)
     step = maximum(system.huber, abs(difference(system.anchor, y, x, dy, dx)))

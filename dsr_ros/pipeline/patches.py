@@ -5,6 +5,7 @@ from itertools import pairwise, product
 
 from dsr_ros.compute.backend import TILE
 from dsr_ros.compute.memory import Step, round_up
+from dsr_ros.models.runtime import Buffers
 from dsr_ros.pipeline.adapters import ADAPTERS
 from dsr_ros.pipeline.frame import Frame
 
@@ -32,7 +33,7 @@ def inference(frame: Frame) -> list[Step]:
     adapter = ADAPTERS[model.inputs](
         backend, frame.scratch, frame.surface, frame.color, (rows, columns), frame.edges
     )
-    convolutions = frame.runtime.bind(scale, adapter.inputs, adapter.output, frame.scratch)
+    convolutions = frame.runtime.bind(scale, Buffers(adapter.inputs, adapter.output, frame.scratch))
     steps = list(adapter.prepare)
     for (top, ys), (left, xs) in product(down, across):
         corner, inset = (ys.start, xs.start), (ys.start - top, xs.start - left)

@@ -20,6 +20,7 @@ from dsr_ros.models.numba_network import Network
 from dsr_ros.models.numba_runtime import NumbaRuntime
 from dsr_ros.models.onnx_runtime import OnnxRuntime
 from dsr_ros.models.progressive import INPUTS, Layer, wiring
+from dsr_ros.models.runtime import Buffers
 
 
 def features(scale, height, width):
@@ -52,7 +53,7 @@ def run(runtime, scale, inputs):
         tensors_for(backend, inputs),
         backend.dense((height // 2, width // 2, 16), np.nan),
     )
-    step = runtime.bind(scale, tensors, output, backend)
+    step = runtime.bind(scale, Buffers(tensors, output, backend))
     for each in ([each + 100 for each in inputs], inputs):
         fill(tensors, each)
         step()
@@ -195,6 +196,7 @@ def test_products_are_counted_as_in_training_but_a_quarter_of_winograds():
         ({"blocks": [1, 2]}, 8, "units.1.1.first"),
         ({"blocks": [1, 0]}, 8, "no layer for units.1.0"),
         ({"blocks": [1]}, 8, "do not suit"),
+        ({"widths": [16, 2000]}, 8, "1024 channels"),
         ({"depth": 3}, 8, "depth"),
         ({}, 6, "down.1 does not fit"),
     ],

@@ -14,6 +14,7 @@ from dsr_ros.compute.scratch import Pool, Scratch
 from dsr_ros.pipeline import samples
 from dsr_ros.pipeline.frame import Options, Workspace
 from dsr_ros.pipeline.program import Pipeline
+from dsr_ros.simulation.sequences import registered_rig
 
 
 def results(runtime, sample, garbage=None):
@@ -35,7 +36,8 @@ def results(runtime, sample, garbage=None):
 @pytest.mark.parametrize("model", ["sensor", "bicubic", "paper"])
 def test_no_stage_relies_on_its_scratch_memory(model, monkeypatch):
     runtime = Upsampler(model, "cpu").runtime
-    for sample in samples.everything(runtime.model.scales):
+    sparse = samples.Sample("few tiles have edges", registered_rig(160, 120, scale=2))
+    for sample in (*samples.everything(runtime.model.scales), sparse):
         with monkeypatch.context() as patch:
             patch.setattr(Workspace, "scratch", lambda *_: runtime.backend)
             expected = results(runtime, sample)

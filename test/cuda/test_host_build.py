@@ -69,7 +69,7 @@ def test_a_large_frame_runs_in_patches(cuda, monkeypatch):
     depth, color, _ = clutter(2, 8, 200)
     gpu, cpu = (Upsampler("paper", device) for device in ("cuda", "cpu"))
     widths, bind = [], gpu.runtime.bind
-    gpu.runtime.bind = lambda *args: widths.append(args[2].shape[1]) or bind(*args)
+    gpu.runtime.bind = lambda *args: widths.append(args[1].output.shape[1]) or bind(*args)
     assert share_differing(gpu(depth, color), cpu(depth, color), 1e-3) < 0.002
     assert max(widths) < 200
 

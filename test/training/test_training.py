@@ -72,13 +72,14 @@ def watch_networks(up, monkeypatch):
     tensors, bind = {}, up.runtime.bind
     monkeypatch.setattr(Workspace, "scratch", lambda *_: up.runtime.backend)  # so that they last
 
-    def watch(name, inputs, output, *more):
+    def watch(name, buffers):
+        inputs, output = buffers.inputs, buffers.output
         *inputs_seen, output_seen = (t.transpose(2, 0, 1)[None] for t in (*inputs, output))
         tensors[name] = (
             [t[:, :7] if index == 1 else t for index, t in enumerate(inputs_seen)],
             output_seen,
         )
-        return bind(name, inputs, output, *more)
+        return bind(name, buffers)
 
     monkeypatch.setattr(up.runtime, "bind", watch)
     return tensors
