@@ -90,5 +90,6 @@ class Backend(Allocator):
         Arguments are planes, ints, floats, and named tuples of these. What the kernel returns is
         added to `total`, a 1x1 float64 array. `tiles` has a float32 for each `TILE` x `TILE` block
         of `shape`, which is read when the step runs: sites run only where it is above zero.
-        With a `scale`, the tiles are those of a grid that is so many times finer than `shape`.
+        With a `scale`, the tiles are those of a grid that is so many times finer than `shape`,
+        and a site runs if it lies under any active one.
         """

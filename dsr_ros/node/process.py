@@ -33,7 +33,7 @@ def run(create: Callable[..., Node]) -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
     _LIBC.mallopt(_M_ARENA_MAX, 1)  # malloc_trim leaves the top of every further arena alone
-    # Each frame's large messages reuse the last one's pages. New ones halve a cloud's rate.
+    # Let each frame's large messages reuse the last one's pages, since page faults are slow.
     _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that glibc allows
     _LIBC.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
