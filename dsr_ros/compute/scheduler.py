@@ -149,8 +149,9 @@ class Scheduler:
             helpers = self._helpers = _Helpers(self.threads - 1)
         # New counters each time: a helper may wake when this run is over, and find nothing left.
         run = _Run(table, np.zeros((len(tasks), (1 + threads) * _LINE), np.int64), helpers.bell)
-        words = words_of(run).ctypes
-        words.owner = run  # type: ignore[attr-defined]
+        memory = words_of(run)
+        words = ctypes.c_void_p(memory.ctypes.data)  # NumPy's own would be converted by bytecode
+        words.owners = run, memory  # type: ignore[attr-defined]
         own, *others = (partial(self._entry, words, thread, threads) for thread in range(threads))
         waking = [partial(helpers.queues[i].put, call) for i, call in enumerate(others)]
         # No bytecode runs between these calls, so no signal's exception can leave helpers at work.
