@@ -98,9 +98,9 @@ def _aligned_rgb(color: Any, depth: np.ndarray, rig: Rig) -> Plane:
 @lru_cache(2)
 def _rays(camera: Camera) -> tuple[Plane, Plane]:
     if camera.lens.perfect:
-        x = (np.arange(camera.width)[None] - camera.cx) / camera.fx
-        y = (np.arange(camera.height)[:, None] - camera.cy) / camera.fy
-        return x.astype(np.float32), y.astype(np.float32)
+        rays = camera.unproject(np.arange(camera.width), np.arange(camera.height)[:, None])
+        x, y = (np.broadcast_to(ray, camera.shape) for ray in rays)
+        return x[:1].astype(np.float32, order="C"), y[:, :1].astype(np.float32, order="C")
     device = DeviceCamera.of(CpuBackend(), camera)
     return device.ray_x, device.ray_y
 
